@@ -17,6 +17,7 @@ const FLOOR: i64 = 16;
 
 pub fn lower(module: Op) {
     let mut symbols = Symbols::new(module);
+    qopt_reversal::outline_segments(module, &mut symbols);
     for function in module.find_all::<Function>() {
         let ops = function.walk();
         let switches = ops.iter().any(|op| op.is("ad.tape_switch"));

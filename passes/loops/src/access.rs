@@ -219,6 +219,25 @@ impl Facts {
         }
     }
 
+    /// The fixed limits of an atom that changes in `scope`, if it is made of minima and maxima that have such limits.
+    pub fn clamp(&self, atom: Atom, scope: Op) -> Option<[Poly; 2]> {
+        let poly = Some(Poly::from(atom)).filter(|poly| !self.is_invariant(poly, scope))?;
+        Some([self.limit(&poly, scope, false)?, self.limit(&poly, scope, true)?])
+    }
+
+    fn limit(&self, poly: &Poly, scope: Op, is_upper: bool) -> Option<Poly> {
+        let (moving, fixed) = poly.partition(|atoms, _| atoms.iter().any(|&a| !self.is_invariant(&a.into(), scope)));
+        if moving.is_zero() {
+            return Some(fixed);
+        }
+        let kind = self.analysis.borrow().atom(moving.as_atom()?).clone();
+        let (AtomKind::Min(x, y) | AtomKind::Max(x, y)) = &kind else { return None };
+        let (x, y) = (self.limit(x, scope, is_upper), self.limit(y, scope, is_upper));
+        let extreme = if is_upper { Analysis::max } else { Analysis::min };
+        let either_suffices = is_upper == matches!(kind, AtomKind::Min(..));
+        Some(fixed + if either_suffices { x.or(y)? } else { extreme(&mut self.analysis.borrow_mut(), &x?, &y?) })
+    }
+
     /// Computes, without overflow, whether a polynomial is not negative.
     pub fn emit_is_non_negative(&self, b: &Builder, poly: &Poly) -> Value {
         self.analysis.borrow_mut().emit_formula(b, &Formula::NonNegative(poly.clone()))

@@ -3,12 +3,13 @@
 use qopt_ad::LinearBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_ir::{Attr, Builder, FloatPredicate, ForOp, Function, IntPredicate, Op, Type, Value};
+use qopt_reversal::VARIABLE;
 
 pub const CACHE_LINE: i64 = 64;
 /// Unit attribute that [`mark_scaffolding`] sets.
 pub const SCAFFOLDING: &str = "qopt.scaffolding";
-/// Unit attribute on the allocation of a [`Build::variable`].
-pub const VARIABLE: &str = "qopt.variable";
+/// Integer on a loop that is [`SCAFFOLDING`]: the loop in its body runs in vectors of this many lanes.
+pub const LANES: &str = "qopt.lanes";
 
 /// The number of lanes of a vector; 1 for a scalar.
 pub fn lane_count(value: Value) -> i64 {
@@ -55,7 +56,11 @@ impl Build for Builder {
     }
 
     fn splat(&self, scalar: Value, lanes: i64) -> Value {
-        self.value("vector.broadcast", &[scalar], scalar.ty().vector(&[lanes]))
+        let ty = scalar.ty().vector(&[lanes]);
+        match scalar.defined_by("arith.constant").and(scalar.constant()) {
+            Some(constant) => self.constant(Attr::dense(ty, &vec![constant; lanes as usize])),
+            None => self.value("vector.broadcast", &[scalar], ty),
+        }
     }
 
     fn int_vector(&self, element: Type, items: impl Iterator<Item = i64>) -> Value {

@@ -8,6 +8,9 @@ use crate::emit::{Build, mark_scaffolding};
 use crate::span::Span;
 use qopt_ir::{Builder, ForOp, Op, Value, ValueMap};
 
+/// A loop, and the bounds of some of its iterations.
+pub type Part = Option<(ForOp, [Value; 2])>;
+
 pub struct Extent {
     /// The loops that have to be run, outermost first.
     pub loops: Vec<ForOp>,
@@ -24,6 +27,7 @@ impl Extent {
         let nest: Vec<ForOp> = around.filter_map(Op::cast::<ForOp>).collect();
         (0..=nest.len()).rev().find_map(|linear| {
             let span = Span::over(facts, access, |around| linear > 0 && nest[linear - 1].contains(around))?;
+            let span = span.without_clamps(facts, *root);
             let mut needed: Vec<Value> = span.bounds().flat_map(|bound| facts.values(bound)).collect();
             let (mut tables, mut steps): (Vec<Access>, Vec<Op>) = Default::default();
             while let Some(place) =
@@ -87,16 +91,16 @@ impl Extent {
             .filter(|_| alike && self.loops == other.loops)
     }
 
-    /// Widens the offsets `[start, end]` to cover the access.
-    pub fn include(&self, b: &Builder, facts: &Facts, so_far: &[Value]) -> Vec<Value> {
-        self.include_from(b, facts, &self.loops, &mut ValueMap::new(), so_far)
+    /// Widens the offsets `[start, end]` to cover the access, perhaps only in a `part` of one loop that has to be run.
+    pub fn include(&self, b: &Builder, facts: &Facts, part: Part, so_far: &[Value]) -> Vec<Value> {
+        self.include_from(b, facts, (&self.loops, part), &mut ValueMap::new(), so_far)
     }
 
     fn include_from(
         &self,
         b: &Builder,
         facts: &Facts,
-        loops: &[ForOp],
+        (loops, part): (&[ForOp], Part),
         copies: &mut ValueMap,
         so_far: &[Value],
     ) -> Vec<Value> {
@@ -114,11 +118,14 @@ impl Extent {
             return vec![b.minsi(so_far[0], start), b.maxsi(so_far[1], end)];
         };
         let (first, last) = facts.range(outer);
-        let bounds =
+        let mut bounds =
             [first, last + 1, 1.into()].map(|bound| b.cast_signed(facts.emit(b, &bound, copies), outer.counter().ty()));
+        if let Some((_, part)) = part.filter(|part| part.0 == outer) {
+            bounds[..2].copy_from_slice(&part);
+        }
         let copy = b.for_loop(bounds, so_far, |b, counter, so_far| {
             copies.insert(outer.counter(), counter);
-            self.include_from(b, facts, inner, copies, so_far)
+            self.include_from(b, facts, (inner, part), copies, so_far)
         });
         mark_scaffolding(copy);
         copy.results()

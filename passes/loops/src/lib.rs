@@ -28,11 +28,10 @@ mod zeros;
 
 use qopt_ad::attributes::DERIVATIVE;
 use qopt_ir::{Attr, Call, Function, Op, Options, Pass, Registry, Result, Symbols, erase_dead_ops};
+use qopt_reversal::VECTORIZED;
 
 /// The LLVM attribute of a function in which all loops that matter are tuned, so that it needs few of LLVM's passes.
 pub const TUNED: &str = "qopt-tuned";
-/// Unit attribute on a function whose remaining scalar loops are meant to stay so.
-const VECTORIZED: &str = "qopt.vectorized";
 
 pub fn register(registry: &mut Registry) {
     let passes = [

@@ -5,6 +5,7 @@
 use crate::access::{Access, Facts, Kind};
 use crate::missed::Missed;
 use crate::span::{Checks, Span};
+use qopt_ad::attributes::PARALLEL;
 use qopt_analysis::Poly;
 use qopt_ir::{ForOp, Op};
 
@@ -43,6 +44,12 @@ impl Schedule<'_> {
         match (first.kind, second.kind) {
             (Kind::Read, Kind::Read) => true,
             (Kind::Accumulate, Kind::Accumulate) if cannot_race() => true,
+            // The program promises that all else is touched by one iteration, in which the order is kept.
+            (Kind::Write, _) | (_, Kind::Write) | (Kind::Read, _) | (_, Kind::Read)
+                if self.root.has_attr(PARALLEL) && !(self.is_delayed)(first) && !(self.is_delayed)(second) =>
+            {
+                true
+            }
             _ => !self.facts.may_alias(first, second) || self.are_different_fields(first, second),
         }
     }

@@ -20,7 +20,8 @@ impl Span {
 
     /// Covers all that an access touches while `scope` runs, in terms of values from outside it.
     pub fn of(facts: &Facts, access: &Access, scope: Op) -> Option<Self> {
-        Self::over(facts, access, |around| scope.contains(around)).filter(|span| span.is_invariant(facts, scope))
+        let span = Self::over(facts, access, |around| scope.contains(around))?;
+        Some(span.without_clamps(facts, scope)).filter(|span| span.is_invariant(facts, scope))
     }
 
     /// Covers all that an access touches in one iteration of `root`.
@@ -50,6 +51,18 @@ impl Span {
             (span.starts, span.ends) = (extremes(&span.starts, &first, &last)?, extremes(&span.ends, &last, &first)?);
         }
         Some(span)
+    }
+
+    /// Puts both of its limits in the place of each value that changes in `scope`, but is clamped to a fixed range.
+    pub fn without_clamps(self, facts: &Facts, scope: Op) -> Self {
+        let limits = |bound: &Poly| {
+            let (atom, ends) = bound.atoms().find_map(|atom| Some((atom, facts.clamp(atom, scope)?)))?;
+            let (slope, rest) = bound.linear_in(atom)?;
+            ends.iter().map(|end| Some(&rest + slope.times(end)?)).collect::<Option<Vec<_>>>()
+        };
+        let all =
+            |bounds: Vec<Poly>| bounds.into_iter().flat_map(|bound| limits(&bound).unwrap_or(vec![bound])).collect();
+        Self { base: self.base, starts: all(self.starts), ends: all(self.ends) }
     }
 
     pub fn is_invariant(&self, facts: &Facts, scope: Op) -> bool {

@@ -3,6 +3,7 @@
 
 use crate::memory::{self, Footprint, Local, Locals, Places, is_loop, undisturbed_reads};
 use crate::roles::{Tag, involved_ops, structured_targets};
+use crate::snapshots::Twin;
 use crate::{Reversal, storage};
 use indexmap::IndexMap;
 use qopt_ad::LinearBuilder;
@@ -47,6 +48,8 @@ pub(crate) struct Scope {
     pub(crate) whole: HashSet<Block>,
     /// The bodies of the loops that may be checkpointed.
     pub(crate) repeatable: HashSet<Block>,
+    /// The loads that read a copy of their array for now.
+    pub(crate) twins: Vec<Twin>,
     replay_depth: usize,
 }
 
@@ -88,6 +91,7 @@ impl Reversal<'_> {
             pairs: vec![],
             whole: HashSet::default(),
             repeatable: HashSet::default(),
+            twins: vec![],
             replay_depth: 0,
         })
     }

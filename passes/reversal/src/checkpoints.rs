@@ -1,25 +1,37 @@
 //! Lets a long loop keep only a part of its tape, and run the rest again from snapshots.
 //!
 //! ```text
-//! for i in 0..n { F }      =>   while done < n { end = open(); for i in done..end { F }; close() }
-//! for i in n..0 { B }           while start > 0 { s = retreat(); if s was dropped { for i in s { F } }; for i in s.rev() { B } }
+//! for i in 0..n { F }      =>   run(|s| for i in s { F })
+//! for i in n..0 { B }           while start > 0 { s = retreat(); for i in s.rev() { B } }
 //! ```
 //!
-//! The runtime chooses the segments, and drops none while the tape fits its budget. This applies to an outermost loop
+//! The runtime chooses the segments, calls the forward loop for each, and calls it again for one that it dropped. It
+//! drops none while the tape fits its budget. Until [`outline_segments`] makes that function, the loop stands in a
+//! branch on the result of `run`, so that it is tuned with all that is known at its place.
+//!
+//! This applies to an outermost loop
 //! whose iterations depend on each other, that changes nothing but memory, and whose state can be located.
 
 use crate::Reversal;
 use crate::backward::{Pair, Scope};
 use crate::memory::{ALLOCATES, BACKWARD_ONLY, Locals, is_loop};
+use crate::outline::outline;
 use crate::roles::Tag;
 use crate::state::State;
 use crate::storage::{Record, TapeArray, can_store};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::PARALLEL;
-use qopt_ir::{Builder, ForOp, IntPredicate, Op, Type, Value, ValueMap, WhileOp};
+use qopt_ir::{Builder, Call, ForOp, IntPredicate, Op, Symbols, Type, Value, ValueMap, WhileOp};
 
 /// A loop of a fixed count up to this, with no loop inside, stores too little to matter.
 const SHORT: i64 = 1 << 16;
+
+const RUN: &str = "qopt_checkpoint_run";
+/// The byte offsets of the fields of the runtime's `Segment`.
+const START: i64 = 0;
+const END: i64 = 8;
+const RECORD: i64 = 16;
+const CONTINUES: i64 = 24;
 
 /// The forward loop, as a pattern for its segments.
 struct Pattern {
@@ -48,14 +60,15 @@ impl Reversal<'_> {
         is_outermost
             && scope.whole.contains(&scope.block)
             && !op.has_attr(PARALLEL)
-            && op.operands().iter().all(|value| can_store(op, value.ty()) && !value.ty().is_tensor())
+            && [op.captures(), op.results()].concat().iter().all(|value| can_store(op, value.ty()))
+            && ops.iter().flat_map(|op| [op.operands(), op.results()].concat()).all(|value| !value.ty().is_tensor())
             && ops.iter().all(|&op| {
                 let is_access =
                     ["llvm.store", "llvm.load", "llvm.intr.mem"].iter().any(|name| op.name().starts_with(name));
                 let outlives = locals.get(op).is_none() && (op.is("ad.tape_alloc") || op.has_attr(ALLOCATES));
                 let footprint = self.footprints.of(op, &locals, self.symbols);
                 let is_plain = is_access || (!footprint.lasting && footprint.reads.is_empty());
-                Tag::of(op) == Some(Tag::Backward) && !op.results().iter().any(|value| value.ty().is_tensor())
+                Tag::of(op) == Some(Tag::Backward)
                     || (is_plain && Tag::of(op).is_none() && !outlives && self.client.may_repeat(op))
             })
     }
@@ -101,7 +114,7 @@ impl Reversal<'_> {
         let handles = self.record(&vec![b.ptr(); arrays.len().max(1)]);
         let pattern = Pattern { op, arrays, total: counted.map(|op| b.trip_count(op)), handles };
         let (results, done) = self.forward_segments(&pattern, schedule, &carried, carried_at);
-        self.backward_segments(&pattern, back, schedule, done, |b| carried.read(b, carried_at));
+        self.backward_segments(&pattern, back, schedule, done);
         op.replace_with(&results);
         pattern.arrays.iter().filter_map(|array| array.address.defining_op()).for_each(Op::erase);
     }
@@ -120,38 +133,30 @@ impl Reversal<'_> {
         carried_at: Value,
     ) -> (Vec<Value>, Value) {
         let (op, b) = (pattern.op, &Builder::before(pattern.op));
-        let inits = op.operands().split_off(if pattern.total.is_some() { 3 } else { 0 });
+        carried.write_at(b, carried_at, &op.operands().split_off(if pattern.total.is_some() { 3 } else { 0 }));
         let least_bytes = pattern.arrays.iter().fold(b.zero(b.i64()), |sum, array| b.addi(sum, array.stride));
         let total = pattern.total.unwrap_or_else(|| b.int(b.i64(), -1));
-        let segments =
-            b.empty_while(&[inits, vec![b.zero(b.i64())]].concat(), &[op.result_types(), vec![b.i64()]].concat());
-
-        let (b, mut state) = (&Builder::at_end(segments.before()), segments.before().arguments());
-        let start = state.pop().expect("the count is carried");
-        carried.write_at(b, carried_at, &state);
-        let end = self.runtime(b, "open", &[schedule, start, total, least_bytes], Some(b.i64()))[0];
-        let outcome = pattern.run(b, &state, start, end);
-        self.runtime(b, "close", &[schedule, outcome.done, outcome.record], None);
-        b.scf_condition(outcome.continues, &[outcome.results, vec![outcome.done]].concat());
-
-        let mut next = segments.after().arguments();
-        if let Some(op) = op.cast::<WhileOp>() {
-            next = op.yielded().iter().map(|value| next[value.position()]).chain(next.last().copied()).collect();
-        }
-        Builder::at_end(segments.after()).scf_yield(&next);
-        let mut results = segments.results();
-        let done = results.pop().expect("the count is a result");
-        (results, done)
+        let results = self.record(&op.result_types());
+        let results_at = b.tape_alloc(b.int(b.i64(), results.size()));
+        let segment = self.runtime(b, "run", &[schedule, total, least_bytes, b.null(), b.null()], Some(b.ptr()))[0];
+        b.if_then(b.compare_pointers(IntPredicate::Ne, segment, b.null()), |b| {
+            let [start, end] = [START, END].map(|field| b.load(b.i64(), b.bytes_after(segment, field)));
+            let outcome = pattern.run(b, &carried.read(b, carried_at), start, end);
+            let next = match op.cast::<WhileOp>() {
+                Some(op) => op.yielded().iter().map(|value| outcome.results[value.position()]).collect(),
+                None => outcome.results.clone(),
+            };
+            carried.write_at(b, carried_at, &next);
+            results.write_at(b, results_at, &outcome.results);
+            let continues = b.cast_unsigned(outcome.continues, b.i64());
+            for (field, value) in [(END, outcome.done), (RECORD, outcome.record), (CONTINUES, continues)] {
+                b.store(value, b.bytes_after(segment, field));
+            }
+        });
+        (results.read(b, results_at), self.runtime(b, "count", &[schedule], Some(b.i64()))[0])
     }
 
-    fn backward_segments(
-        &mut self,
-        pattern: &Pattern,
-        back: ForOp,
-        schedule: Value,
-        done: Value,
-        carried: impl FnOnce(&Builder) -> Vec<Value>,
-    ) {
+    fn backward_segments(&mut self, pattern: &Pattern, back: ForOp, schedule: Value, done: Value) {
         let (b, inits) = (&Builder::before(*back), [back.inits(), vec![done]].concat());
         let segments = b.empty_while(&inits, &Type::of_all(&inits));
         Builder::at_end(segments.after()).scf_yield(&segments.after().arguments());
@@ -161,13 +166,8 @@ impl Reversal<'_> {
         let (b, mut adjoints) = (&Builder::at_end(segments.before()), segments.before().arguments());
         let end = adjoints.pop().expect("the count is carried");
         let segment = self.runtime(b, "retreat", &[schedule, end], Some(b.ptr()))[0];
-        let (start, kept, mark) =
-            (b.load(b.i64(), segment), b.load(b.ptr(), b.bytes_after(segment, 16)), b.tape_mark());
-        let again = |b: &Builder| vec![pattern.run(b, &carried(b), start, end).record];
-        let record = b
-            .if_else(b.compare_pointers(IntPredicate::Eq, kept, b.null()), &[b.ptr()], again, |_| vec![kept])
-            .result(0);
-        let handles = pattern.handles.read(b, record);
+        let start = b.load(b.i64(), b.bytes_after(segment, START));
+        let handles = pattern.handles.read(b, b.load(b.ptr(), b.bytes_after(segment, RECORD)));
 
         let bounds = match pattern.total {
             Some(total) => narrowed(b, back, b.subi(total, end), b.subi(total, start)),
@@ -181,8 +181,26 @@ impl Reversal<'_> {
         let mut map = ValueMap::new();
         pattern.arrays.iter().zip(handles).for_each(|(array, handle)| map.insert(array.address, handle));
         map.remap(*back);
-        b.tape_release(mark);
         b.scf_condition(b.cmpi(IntPredicate::Ne, start, b.zero(b.i64())), &[back.results(), vec![start]].concat());
+    }
+}
+
+/// Moves the forward loop of each checkpointed pair into the function that the runtime calls for a segment.
+pub fn outline_segments(module: Op, symbols: &mut Symbols) {
+    for run in module.find_all::<Call>().into_iter().filter(|call| call.callee() == Some(RUN)) {
+        let (segment, tests) = (run.result(0), run.result(0).users().filter(|user| user.is("llvm.icmp")));
+        let Some(branch) = tests.flat_map(|test| test.result(0).users()).find(|user| user.is("scf.if")) else {
+            continue;
+        };
+        let next = branch.next().expect("a terminator follows");
+        let callback = outline(branch, "segment", &[segment.ty()], symbols, |b, parameters| {
+            branch.set_operand(0, b.boolean(true));
+            segment.replace_uses_if(parameters[0], |using| branch.contains(using.user));
+        });
+        segment.users().for_each(Op::erase);
+        run.move_before(next);
+        run.set_operand(3, callback.function);
+        run.set_operand(4, callback.context);
     }
 }
 

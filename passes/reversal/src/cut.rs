@@ -15,7 +15,8 @@ pub(crate) const IMPOSSIBLE: u64 = 1 << 40;
 pub(crate) trait Costs {
     /// `None` for a value that the backward sweep has anyway.
     fn of_storing(&self, value: Value) -> Option<u64>;
-    fn of_recomputing(&mut self, op: Op) -> u64;
+    /// The op's own cost, and the number and cost of something that it shares with other ops.
+    fn of_recomputing(&mut self, op: Op) -> (u64, Option<(usize, u64)>);
 }
 
 /// The ops to run again so that `needed` is available at the least cost. Ties go to recomputing.
@@ -23,13 +24,22 @@ pub(crate) fn ops_to_recompute(needed: &[Value], costs: &mut impl Costs) -> Hash
     let mut graph = DiGraph::<(), u64>::new();
     let (source, sink) = (graph.add_node(()), graph.add_node(()));
     let (mut values, mut ops) = (HashMap::<Value, NodeIndex>::default(), HashMap::<Op, NodeIndex>::default());
+    let mut shared = HashMap::<usize, NodeIndex>::default();
     let mut pending: Vec<(Value, NodeIndex)> = needed.iter().map(|&value| (value, sink)).collect();
     while let Some((value, user)) = pending.pop() {
         let Some(storing) = costs.of_storing(value) else { continue };
         let node = *values.entry(value).or_insert_with(|| {
             let producer = value.defining_op().map_or(source, |op| {
                 *ops.entry(op).or_insert_with(|| {
-                    let (node, cost) = (graph.add_node(()), costs.of_recomputing(op));
+                    let (node, (cost, share)) = (graph.add_node(()), costs.of_recomputing(op));
+                    if let Some((number, cost)) = share {
+                        let common = *shared.entry(number).or_insert_with(|| {
+                            let common = graph.add_node(());
+                            graph.add_edge(source, common, cost);
+                            common
+                        });
+                        graph.add_edge(common, node, 2 * IMPOSSIBLE);
+                    }
                     if cost > 0 {
                         graph.add_edge(source, node, cost);
                     }

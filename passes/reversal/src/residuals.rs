@@ -7,6 +7,7 @@ use crate::backward::{Pair, Scope, short_lived_source};
 use crate::cut::{self, Costs, IMPOSSIBLE, ops_to_recompute};
 use crate::loops::Counting;
 use crate::memory::{self, BACKWARD_ONLY, Footprints, Locals, base_pointer, is_loop, is_structured};
+use crate::snapshots::{Snapshots, Twin};
 use crate::{Reversal, prune, storage};
 use qopt_ad::attributes::PARALLEL;
 use qopt_ir::{Block, Builder, Diagnostic, ForOp, HashMap, HashSet, Op, Result, Symbols, Value, ValueMap};
@@ -19,37 +20,49 @@ impl Reversal<'_> {
         let exists = |block: Block| block.parent().is_some_and(|op| !op.is_erased());
         for pair in scope.pairs.clone() {
             if exists(pair.forward) && exists(pair.backward) {
+                restore_loads(scope, pair.forward);
                 self.resolve_pair(scope, pair, free, record)?;
             }
         }
+        restore_loads(scope, scope.block);
         prune::prune_with(scope.block, &mut self.footprints, self.symbols);
         scope.release_backward_allocations();
         Ok(())
     }
 
-    fn resolve_pair(&mut self, scope: &Scope, pair: Pair, free: &[Value], record: &mut Option<Value>) -> Result<()> {
+    fn resolve_pair(
+        &mut self,
+        scope: &mut Scope,
+        pair: Pair,
+        free: &[Value],
+        record: &mut Option<Value>,
+    ) -> Result<()> {
         let Pair { forward, backward } = pair;
         let owner = forward.parent().expect("the block exists");
         let counted = owner.cast::<ForOp>();
         self.arrays = counted.map_or(vec![], storage::hoist_allocations);
+        if let Some(branch) = owner.cast().filter(|_| backward.parent().is_some_and(|back| !owner.contains(back))) {
+            storage::hoist_from_fixed_branch(branch, forward);
+        }
 
         let users = backward.ops();
-        let needs: Vec<Vec<Value>> =
-            users.iter().map(|op| op.captures().into_iter().filter(|v| v.block() == forward).collect()).collect();
+        let find_needs = || -> Vec<Vec<Value>> {
+            users.iter().map(|op| op.captures().into_iter().filter(|v| v.block() == forward).collect()).collect()
+        };
         let mut free: HashSet<Value> = free.iter().copied().collect();
         free.extend(counted.map(ForOp::counter));
-        let repeats = |op: Op| is_loop(op) || (Some(op) == scope.block.parent() && !scope.whole.contains(&scope.block));
-        let around = std::iter::once(owner).chain(owner.ancestors());
-        let mut prices = Prices {
-            scope,
-            pair,
-            free: &free,
-            on_tape: around.take_while(|op| !scope.whole.iter().any(|b| b.parent() == Some(*op))).any(repeats),
-            run_anyway: run_anyway(pair),
-            footprints: &mut self.footprints,
-            symbols: self.symbols,
-        };
-        let recomputed = ops_to_recompute(&needs.concat(), &mut prices);
+        let mut needs = find_needs();
+        let (mut recomputed, snapshots) = self.cut(scope, pair, &free, &needs, true);
+        let twins = snapshots.take(|load| recomputed.contains(&load), || self.fresh_alias_id());
+        if !twins.is_empty() {
+            for twin in &twins {
+                twin.original.remark("the backward sweep reads this from a copy of the array");
+                scope.undisturbed.insert(twin.copy);
+            }
+            scope.twins.extend(twins);
+            needs = find_needs();
+            recomputed = self.cut(scope, pair, &free, &needs, false).0;
+        }
 
         // Each op is recomputed just before its first use.
         let order: HashMap<Op, usize> = forward.ops().into_iter().enumerate().map(|(i, op)| (op, i)).collect();
@@ -105,6 +118,45 @@ impl Reversal<'_> {
         }
         Ok(())
     }
+
+    /// The ops to recompute, and the copies of arrays that were considered for the loads among them.
+    fn cut(
+        &mut self,
+        scope: &Scope,
+        pair: Pair,
+        free: &HashSet<Value>,
+        needs: &[Vec<Value>],
+        may_copy: bool,
+    ) -> (HashSet<Op>, Snapshots) {
+        let owner = pair.forward.parent().expect("the block exists");
+        let repeats = |op: Op| is_loop(op) || (Some(op) == scope.block.parent() && !scope.whole.contains(&scope.block));
+        let around = std::iter::once(owner).chain(owner.ancestors());
+        let mut prices = Prices {
+            scope,
+            pair,
+            free,
+            on_tape: around.take_while(|op| !scope.whole.iter().any(|b| b.parent() == Some(*op))).any(repeats),
+            run_anyway: run_anyway(pair),
+            may_copy: &|load| may_copy && self.client.may_repeat(load),
+            snapshots: Snapshots::default(),
+            footprints: &mut self.footprints,
+            symbols: self.symbols,
+        };
+        (ops_to_recompute(&needs.concat(), &mut prices), prices.snapshots)
+    }
+}
+
+/// Lets the forward sweep read the arrays themselves again, in the nests that lie within `block`.
+fn restore_loads(scope: &mut Scope, block: Block) {
+    let is_done = |twin: &mut Twin| twin.nest.parent().is_some_and(|nest| block.ancestor_of(nest).is_some());
+    for twin in scope.twins.extract_if(.., is_done) {
+        twin.copy.replace_with(&twin.original.results());
+    }
+}
+
+/// What it costs to write a value to the tape and read it back.
+pub(crate) fn cost_on_tape(bytes: u64) -> u64 {
+    16 + 2 * bytes
 }
 
 /// Says what a loop stores, and refuses a value that cannot be stored.
@@ -154,11 +206,29 @@ struct Prices<'a> {
     /// False where a stored value only stays in a register.
     on_tape: bool,
     run_anyway: HashSet<Op>,
+    may_copy: &'a dyn Fn(Op) -> bool,
+    snapshots: Snapshots,
     footprints: &'a mut Footprints,
     symbols: &'a Symbols,
 }
 
 impl Prices<'_> {
+    fn of_running_again(&mut self, op: Op) -> u64 {
+        if op.has_attr(BACKWARD_ONLY) {
+            return 0;
+        }
+        let ops = if is_structured(op) { op.walk() } else { vec![op] };
+        if !ops.iter().all(|&op| self.is_repeatable(op)) {
+            IMPOSSIBLE
+        } else if ops.iter().any(|&op| is_loop(op)) {
+            IMPOSSIBLE / 64
+        } else if self.run_anyway.contains(&op) {
+            ops.into_iter().map(cut::work).sum()
+        } else {
+            0
+        }
+    }
+
     fn is_repeatable(&mut self, op: Op) -> bool {
         if is_structured(op) || op.is_terminator() || op.is_effect_free() {
             return true;
@@ -189,25 +259,18 @@ impl Costs for Prices<'_> {
         Some(if is_backward_only || crate::stacks::is_extreme(value) || !storage::can_store(owner, value.ty()) {
             IMPOSSIBLE
         } else if self.on_tape {
-            (16 + 2 * value.ty().element().size().unwrap_or(8) as u64) * cut::elements(value.ty())
+            cost_on_tape(value.ty().element().size().unwrap_or(8) as u64) * cut::elements(value.ty())
         } else {
             3 * cut::elements(value.ty())
         })
     }
 
-    fn of_recomputing(&mut self, op: Op) -> u64 {
-        if op.has_attr(BACKWARD_ONLY) {
-            return 0;
-        }
-        let ops = if is_structured(op) { op.walk() } else { vec![op] };
-        if !ops.iter().all(|&op| self.is_repeatable(op)) {
-            IMPOSSIBLE
-        } else if ops.iter().any(|&op| is_loop(op)) {
-            IMPOSSIBLE / 64
-        } else if self.run_anyway.contains(&op) {
-            ops.into_iter().map(cut::work).sum()
-        } else {
-            0
+    fn of_recomputing(&mut self, op: Op) -> (u64, Option<(usize, u64)>) {
+        let cost = self.of_running_again(op);
+        let may_copy = cost == IMPOSSIBLE && op.is("llvm.load") && (self.may_copy)(op);
+        match may_copy.then(|| self.snapshots.offer(self.scope, op)).flatten() {
+            Some(copy) => (cut::work(op), Some(copy)),
+            None => (cost, None),
         }
     }
 }

@@ -70,6 +70,7 @@ impl State {
             if !op.name().starts_with("llvm.")
                 || op.is("llvm.alloca")
                 || op.is("llvm.call")
+                || op.has_attr(crate::snapshots::SNAPSHOT)
                 || (op.is("llvm.load") && is_lasting(op))
             {
                 continue;
@@ -113,7 +114,8 @@ impl State {
         let mut branches = access.op.ancestors().take_while(|&op| op != within).filter(|op| op.is("scf.if"));
         let (offset, size) =
             access.bytes.as_ref().filter(|_| branches.all(|op| !op.operand(0).is_defined_inside(within)))?;
-        let (from, to) = self.analysis.span(offset, size, within)?;
+        let exact = exact_span(&mut self.analysis, access, within);
+        let (from, to) = exact.or_else(|| self.analysis.span(offset, size, within))?;
         // What is only read may be memory that cannot be written, unless something else writes it.
         let is_written = access.kind != AccessKind::Read;
         let is_covered = |extent: &Extent| matches!(extent, Extent::Span { start: other, .. } if *other == start);
@@ -149,7 +151,7 @@ fn is_written_through(pointer: Value) -> bool {
 }
 
 /// Conditions, known before the loop, without which an access in it does not run.
-fn runs(b: &Builder, access: Op, within: Op) -> impl Iterator<Item = Value> {
+pub(crate) fn runs(b: &Builder, access: Op, within: Op) -> impl Iterator<Item = Value> {
     let is_known = move |value: Value| !value.is_defined_inside(within);
     let path = std::iter::successors(Some(access), |op| op.parent()).take_while(move |&op| op != within);
     path.filter_map(move |op| match op.parent()?.cast::<ForOp>() {
@@ -162,10 +164,42 @@ fn runs(b: &Builder, access: Op, within: Op) -> impl Iterator<Item = Value> {
     })
 }
 
+/// The first byte that an access touches while `within` runs, and the one after the last, if [`runs`] holds. That is
+/// known where all loops around it are rectangular, and no branch depends on the iteration.
+pub(crate) fn exact_span(analysis: &mut Analysis, access: &Access, within: Op) -> Option<(Poly, Poly)> {
+    let (offset, size) = access.bytes.as_ref()?;
+    let (mut from, mut to) = (offset.clone(), offset + size);
+    for around in access.op.ancestors().take_while(|&op| within.contains(op)) {
+        let controls = around.operands().into_iter().take(if around.is("scf.for") { 3 } else { 1 });
+        controls.into_iter().all(|value| !value.is_defined_inside(within)).then_some(())?;
+        let Some(around) = around.cast::<ForOp>() else {
+            around.is("scf.if").then_some(())?;
+            continue;
+        };
+        let (counter, bounds) = (analysis.atom_of(around.counter()), analysis.bounds(around.cast()?)?);
+        let slope = offset.linear_in(counter)?.0;
+        if slope.is_zero() {
+            continue;
+        }
+        let is_plain = around.step().constant_int() == Some(1) && !around.is_unsigned();
+        (is_plain && analysis.is_invariant(&slope, within)).then_some(())?;
+        let [first, last] = [bounds.lower, bounds.upper - 1].map(|end| analysis.refine(&end, access.op));
+        let (first, last) = (slope.times(&(first - counter))?, slope.times(&(last - counter))?);
+        let is_rising = analysis.is_non_negative(&slope, access.op);
+        (is_rising || analysis.is_non_negative(&-&slope, access.op)).then_some(())?;
+        (from, to) = if is_rising { (from + first, to + last) } else { (from + last, to + first) };
+    }
+    (analysis.is_invariant(&from, within) && analysis.is_invariant(&to, within)).then_some((from, to))
+}
+
+pub(crate) fn allocation_bytes(b: &Builder, allocation: Op) -> Value {
+    let element = allocation.attr("elem_type").and_then(Attr::as_type).and_then(Type::size).unwrap_or(1);
+    b.muli(b.cast_unsigned(allocation.operand(0), b.i64()), b.int(b.i64(), element))
+}
+
 fn locate_allocation(b: &Builder, op: Op, top: Block) -> [Value; 2] {
-    let element = op.attr("elem_type").and_then(Attr::as_type).and_then(Type::size).unwrap_or(1);
     let here = Builder::after(op);
-    let extent = [op.result(0), here.muli(here.cast_unsigned(op.operand(0), b.i64()), here.int(b.i64(), element))];
+    let extent = [op.result(0), allocation_bytes(&here, op)];
     if b.anchor().is_some_and(|anchor| is_available_at(op.result(0), anchor)) {
         return extent;
     }

@@ -42,10 +42,14 @@ fn type_in_memory(ty: Type) -> Option<Type> {
 struct Slot {
     ty: Type,
     in_memory: Type,
-    alias: Attr,
+    alias: Option<Attr>,
 }
 
 impl Slot {
+    fn new(ty: Type, alias: Option<Attr>) -> Self {
+        Self { ty, in_memory: type_in_memory(ty).expect("only storable values are stored"), alias }
+    }
+
     fn convert(b: &Builder, value: Value, to: Type) -> Value {
         match value.ty() {
             from if from == to => value,
@@ -61,7 +65,7 @@ impl Slot {
     }
 
     fn annotate(&self, access: Op) {
-        access.set_attr(ALIAS, self.alias);
+        self.alias.inspect(|&ids| access.set_attr(ALIAS, ids));
         if self.size() > 8 {
             access.set_attr("alignment", access.context().i64_attr(8));
         }
@@ -88,6 +92,11 @@ pub(crate) struct TapeArray {
 }
 
 impl Record {
+    /// A record for memory that is not the tape's.
+    pub(crate) fn plain(types: &[Type]) -> Self {
+        Self(types.iter().map(|&ty| Slot::new(ty, None)).collect())
+    }
+
     fn fields(&self) -> impl Iterator<Item = (&Slot, i64)> {
         self.0.iter().scan(0, |end, slot| Some((slot, std::mem::replace(end, *end + (slot.size() + 7) / 8 * 8))))
     }
@@ -162,10 +171,13 @@ impl Reversal<'_> {
         }
     }
 
-    fn slot(&mut self, ty: Type) -> Slot {
+    pub(crate) fn fresh_alias_id(&mut self) -> i32 {
         self.last_alias_id -= 1;
-        let in_memory = type_in_memory(ty).expect("only storable values are stored");
-        Slot { ty, in_memory, alias: ty.context().i32_array_attr(&[self.last_alias_id]) }
+        self.last_alias_id
+    }
+
+    fn slot(&mut self, ty: Type) -> Slot {
+        Slot::new(ty, Some(ty.context().i32_array_attr(&[self.fresh_alias_id()])))
     }
 
     pub(crate) fn record(&mut self, types: &[Type]) -> Record {
@@ -212,7 +224,7 @@ fn yield_from_branch(op: IfOp, arm: Block, values: &[Value]) -> Vec<Value> {
 pub(crate) fn hoist_allocations(op: ForOp) -> Vec<TapeArray> {
     let (b, mut arrays) = (Builder::before(*op), vec![]);
     for allocation in op.body().ops().into_iter().filter(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY)) {
-        let Some(size) = copy_out_of(op, allocation.operand(0), &mut ValueMap::new()) else { continue };
+        let Some(size) = copy_out_of(op.body(), allocation.operand(0), &mut ValueMap::new()) else { continue };
         let size = b.andi(b.addi(size, b.int(b.i64(), TAPE_ALIGNMENT - 1)), b.int(b.i64(), -TAPE_ALIGNMENT));
         let whole = b.tape_alloc(b.muli(size, b.trip_count(op)));
         let inner = Builder::before(allocation);
@@ -223,14 +235,29 @@ pub(crate) fn hoist_allocations(op: ForOp) -> Vec<TapeArray> {
     arrays
 }
 
-/// Computes a value of a loop's body before the loop, if it is the same in every iteration.
-fn copy_out_of(op: ForOp, value: Value, copies: &mut ValueMap) -> Option<Value> {
-    if value.block() != op.body() || copies.get(value).is_some() {
+/// Moves the allocations out of an arm that every iteration of the loop around it takes, or none does, so that
+/// [`hoist_allocations`] finds them.
+pub(crate) fn hoist_from_fixed_branch(op: IfOp, arm: Block) {
+    if op.enclosing::<ForOp>().is_none_or(|around| op.condition().is_defined_inside(*around)) {
+        return;
+    }
+    let b = Builder::before(*op);
+    for allocation in arm.ops().into_iter().filter(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY)) {
+        let Some(size) = copy_out_of(arm, allocation.operand(0), &mut ValueMap::new()) else { continue };
+        let is_taken = if arm == op.then_block() { op.condition() } else { b.not(op.condition()) };
+        allocation.set_operand(0, b.select(is_taken, size, b.zero(size.ty())));
+        allocation.move_before(*op);
+    }
+}
+
+/// Computes a value of a block before the op that holds it, if it is the same each time.
+fn copy_out_of(block: Block, value: Value, copies: &mut ValueMap) -> Option<Value> {
+    if value.block() != block || copies.get(value).is_some() {
         return Some(copies.apply(value));
     }
     let definition = value.defining_op().filter(|op| op.region_count() == 0 && op.is_pure())?;
-    definition.operands().into_iter().try_for_each(|operand| copy_out_of(op, operand, copies).map(drop))?;
-    Some(Builder::before(*op).clone_op(definition, copies).result(value.position()))
+    definition.operands().into_iter().try_for_each(|operand| copy_out_of(block, operand, copies).map(drop))?;
+    Some(Builder::before(block.parent()?).clone_op(definition, copies).result(value.position()))
 }
 
 fn uses_tape(block: Block) -> bool {

@@ -28,27 +28,30 @@ fn parse_size(text: &str) -> Option<usize> {
     digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
 }
 
-/// The backward sweep reads the first three fields.
+/// Compiled code knows the first four fields. The forward loop sets all of them but `start`.
 #[repr(C)]
 pub struct Segment {
     start: usize,
     end: usize,
     /// Where its stored values are. Null if it has to be run again.
     record: *mut u8,
+    continues: usize,
     snapshot: *mut u8,
 }
 
+/// Runs the iterations of one segment, given its context.
+type Forward = unsafe extern "C" fn(*mut u8, *mut Segment);
+
 pub struct Schedule {
     tape: *mut Tape,
+    forward: Option<(Forward, *mut u8)>,
     /// The start and length of all memory that an iteration may change.
     state: Vec<(*mut u8, usize)>,
     is_safe: bool,
     segments: Vec<Segment>,
-    /// The end of the tape when the last segment began.
-    mark: *mut u8,
     recorded_bytes: usize,
-    /// The state as the backward sweep found it, once that has been overwritten.
-    last_snapshot: Vec<u8>,
+    /// The state and the end of the tape as the backward sweep found them, once a segment has run again.
+    resumed: Option<(Vec<u8>, *mut u8)>,
 }
 
 impl Schedule {
@@ -83,9 +86,16 @@ impl Schedule {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn qopt_checkpoint_begin() -> Box<Schedule> {
-    let (state, segments, last_snapshot) = Default::default();
-    let (tape, mark) = (qopt_tape_current(), ptr::null_mut());
-    Box::new(Schedule { tape, state, is_safe: true, segments, mark, recorded_bytes: 0, last_snapshot })
+    let (forward, state, segments, resumed) = Default::default();
+    Box::new(Schedule {
+        tape: qopt_tape_current(),
+        forward,
+        state,
+        is_safe: true,
+        segments,
+        recorded_bytes: 0,
+        resumed,
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -102,57 +112,75 @@ pub extern "C" fn qopt_checkpoint_avoid(schedule: &mut Schedule, shadow: *mut u8
     schedule.is_safe &= !schedule.state.iter().any(lies_inside);
 }
 
-/// Starts a segment after `done` iterations, and returns where it ends at the latest. `total` is negative if it is not
-/// known, and an iteration stores `least_bytes` or more.
+/// Runs the forward loop, segment by segment. `total` is negative if it is not known, and an iteration stores
+/// `least_bytes` or more. The result is always null.
 ///
 /// # Safety
-/// The state must be readable.
+/// The state must be readable, and `forward` must be safe to call with `context` until the schedule ends.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_checkpoint_open(
+pub unsafe extern "C" fn qopt_checkpoint_run(
     schedule: &mut Schedule,
-    done: usize,
     total: isize,
     least_bytes: usize,
-) -> usize {
-    let tape = unsafe { &mut *schedule.tape };
-    if let Some(previous) = schedule.segments.last_mut().filter(|segment| !segment.snapshot.is_null()) {
-        previous.record = ptr::null_mut();
-        tape.release(schedule.mark);
+    forward: Forward,
+    context: *mut u8,
+) -> *mut Segment {
+    schedule.forward = Some((forward, context));
+    // The loop uses the tape too, so no reference to it is kept.
+    let (tape, mut done) = (schedule.tape, 0);
+    loop {
+        let (length, is_dropped) = schedule.plan(done, total.try_into().ok(), least_bytes);
+        let snapshot = if is_dropped { unsafe { (*tape).allocate(schedule.state_bytes()) } } else { ptr::null_mut() };
+        if is_dropped {
+            unsafe { schedule.transfer(snapshot, false) };
+        }
+        let mark = unsafe { (*tape).mark() };
+        let mut segment = Segment { start: done, end: done + length, record: ptr::null_mut(), continues: 0, snapshot };
+        unsafe { forward(context, &mut segment) };
+        schedule.recorded_bytes += unsafe { (*tape).bytes_since(mark) };
+        let continues = segment.continues != 0;
+        if is_dropped && continues {
+            segment.record = ptr::null_mut();
+            unsafe { (*tape).release(mark) };
+        }
+        done = segment.end;
+        schedule.segments.push(segment);
+        if !continues {
+            return ptr::null_mut();
+        }
     }
-    let (length, is_dropped) = schedule.plan(done, total.try_into().ok(), least_bytes);
-    let snapshot = if is_dropped { tape.allocate(schedule.state_bytes()) } else { ptr::null_mut() };
-    if is_dropped {
-        unsafe { schedule.transfer(snapshot, false) };
-    }
-    schedule.mark = tape.mark();
-    schedule.segments.push(Segment { start: done, end: done + length, record: ptr::null_mut(), snapshot });
-    done + length
 }
 
-/// Ends the segment after `done` iterations in all.
+/// How many iterations the forward loop ran.
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_checkpoint_close(schedule: &mut Schedule, done: usize, record: *mut u8) {
-    schedule.recorded_bytes += unsafe { &*schedule.tape }.bytes_since(schedule.mark);
-    schedule.segments.last_mut().into_iter().for_each(|segment| (segment.end, segment.record) = (done, record));
+pub extern "C" fn qopt_checkpoint_count(schedule: &Schedule) -> usize {
+    schedule.segments.last().map_or(0, |segment| segment.end)
 }
 
-/// The last segment that has not been reversed. If it has to be run again, the state is what it started from.
+/// The last segment that has not been reversed, with its tape. That of the one before is given up.
 ///
 /// # Safety
 /// The state must be writable, and the segment is valid until the next call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qopt_checkpoint_retreat(schedule: &mut Schedule, end: usize) -> *const Segment {
     while schedule.segments.pop_if(|segment| segment.end > end).is_some() {}
-    let Some(segment) = schedule.segments.last() else { return ptr::null() };
+    let (Some(mut segment), Some((forward, context))) = (schedule.segments.pop(), schedule.forward) else {
+        return ptr::null();
+    };
     if segment.record.is_null() {
-        if schedule.last_snapshot.is_empty() {
-            let mut last = vec![0; schedule.state_bytes()];
-            unsafe { schedule.transfer(last.as_mut_ptr(), false) };
-            schedule.last_snapshot = last;
+        match schedule.resumed {
+            Some((_, mark)) => unsafe { (*schedule.tape).release(mark) },
+            None => {
+                let mut state = vec![0; schedule.state_bytes()];
+                unsafe { schedule.transfer(state.as_mut_ptr(), false) };
+                schedule.resumed = Some((state, unsafe { (*schedule.tape).mark() }));
+            }
         }
         unsafe { schedule.transfer(segment.snapshot, true) };
+        unsafe { forward(context, &mut segment) };
     }
-    segment
+    schedule.segments.push(segment);
+    &schedule.segments[schedule.segments.len() - 1]
 }
 
 /// Puts back the state that the forward sweep left.
@@ -161,9 +189,9 @@ pub unsafe extern "C" fn qopt_checkpoint_retreat(schedule: &mut Schedule, end: u
 /// The state must be writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qopt_checkpoint_end(mut schedule: Box<Schedule>) {
-    if !schedule.last_snapshot.is_empty() {
-        let snapshot = schedule.last_snapshot.as_mut_ptr();
-        unsafe { schedule.transfer(snapshot, true) };
+    if let Some((mut state, mark)) = schedule.resumed.take() {
+        unsafe { schedule.transfer(state.as_mut_ptr(), true) };
+        unsafe { (*schedule.tape).release(mark) };
     }
 }
 

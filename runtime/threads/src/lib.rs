@@ -5,6 +5,7 @@
 //! or from another thread, runs on its caller alone.
 #![allow(unsafe_code)]
 
+mod copies;
 mod pool;
 
 use std::ffi::c_void;
@@ -97,7 +98,12 @@ pub extern "C" fn qopt_thread_count() -> i64 {
 
 /// The C entry points by name, for the JIT.
 pub fn symbols() -> Vec<(&'static str, *const ())> {
-    vec![("qopt_parallel_for", qopt_parallel_for as *const ()), ("qopt_thread_count", qopt_thread_count as *const ())]
+    vec![
+        ("qopt_parallel_for", qopt_parallel_for as *const ()),
+        ("qopt_thread_count", qopt_thread_count as *const ()),
+        ("qopt_add_copies_f32", copies::qopt_add_copies_f32 as *const ()),
+        ("qopt_add_copies_f64", copies::qopt_add_copies_f64 as *const ()),
+    ]
 }
 
 #[cfg(test)]

@@ -37,7 +37,8 @@ fn split(root: ForOp, index: usize) -> Option<ForOp> {
     let (b, best, winner) = (Builder::after(*root), root.result(index), root.result(root.result_count() - 1));
     let again = |b: &Builder| {
         let mut copies = ValueMap::new();
-        copies.insert(root.counter(), winner);
+        // The clamp changes nothing, and tells later passes that the winner is one of the loop's iterations.
+        copies.insert(root.counter(), b.maxsi(b.minsi(winner, b.subi(none, b.int(none.ty(), 1))), root.lower()));
         slice.iter().for_each(|&op| _ = b.clone_op(op, &mut copies));
         vec![copies.apply(candidate)]
     };

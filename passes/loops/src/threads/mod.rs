@@ -1,7 +1,7 @@
 //! Shares the iterations of a derivative's outermost loops among threads, when there is enough work.
 //!
-//! Blocks of iterations are dealt out in turn. Where iterations accumulate into the same array, each worker gets a
-//! zeroed copy, and the copies are added in the workers' order. So the result depends on the number of threads, but
+//! Blocks of iterations are dealt out in turn. Where iterations accumulate into the same array, each worker but
+//! the first gets a zeroed copy, and the copies are added in the workers' order. So the result depends on the number of threads, but
 //! not on their timing. With one worker the same code runs on the arrays themselves.
 //!
 //! [`share_loops`] wraps a loop in loops over workers and blocks, which the vectoriser looks through. Afterwards
@@ -20,7 +20,7 @@ use crate::missed::Missed;
 use crate::overlap::Schedule;
 use crate::reductions::Reductions;
 use crate::span::Checks;
-use crate::vectorize::cost::{constant_trips, scalar_nest};
+use crate::vectorize::cost::{constant_trips, of_op, scalar_nest};
 use crate::vectorize::outermost_loops;
 use qopt_ir::{ForOp, Function, Symbols, Type, Value};
 
@@ -29,6 +29,11 @@ const WORKERS: &str = "qopt.workers";
 /// Unit attribute on a `select` of a worker's copy or the array itself, which stands for that array in the worker.
 const STANDS_FOR: &str = "qopt.stands_for_array";
 
+/// Unit attribute on the op that gives what a block's length is a multiple of, which the vectoriser decides.
+const BLOCK_UNIT: &str = "qopt.block_unit";
+
+/// The cost of an iteration without inner loops, from which computing outweighs streaming through memory.
+const HEAVY_ITERATION: f64 = 60.0;
 /// A loop with less of its function's work is not worth the code that sharing adds.
 const LEAST_SHARE: f64 = 0.05;
 
@@ -36,6 +41,8 @@ struct Plan {
     root: ForOp,
     reductions: Reductions,
     copied: Vec<Copied>,
+    /// Whether the first worker may add to the copied arrays themselves, since no other worker reaches them.
+    spares_first_copy: bool,
     checks: Checks,
 }
 
@@ -66,8 +73,11 @@ pub fn share_loops(function: Function, always: bool, symbols: &mut Symbols) {
 /// A loop that only streams through memory gains too little for the code that sharing adds.
 fn may_be_large(root: ForOp) -> bool {
     let is_search = || (0..root.result_count()).any(|index| crate::search::Search::of(root, index).is_some());
-    let is_heavy = root.body().descendants().into_iter().any(|op| op.is("scf.for") || is_elementary(op));
-    let is_short = constant_trips(root).is_some_and(|trips| trips < 2 * split::BLOCK_UNIT);
+    let ops = root.body().descendants();
+    let is_nest = ops.iter().any(|op| op.is("scf.for"));
+    let is_heavy =
+        is_nest || ops.iter().any(|&op| is_elementary(op)) || ops.into_iter().map(of_op).sum::<f64>() > HEAVY_ITERATION;
+    let is_short = constant_trips(root).is_some_and(|trips| trips < if is_nest { 4 } else { 1024 });
     (is_heavy || is_search()) && !is_short && !root.ancestors().any(|around| around.is("scf.while"))
 }
 
@@ -100,17 +110,25 @@ fn plan(root: ForOp, facts: &Facts) -> Result<Plan, Missed> {
     }
     let is_delayed = |access: &Access| copied.iter().any(|array| array.base == access.base);
     let checks = Schedule { root, facts, lanes: None, is_delayed: &is_delayed }.checks(&shared, assumed)?;
-    Ok(Plan { root, reductions, copied, checks })
+    let (delayed, direct): (Vec<&Access>, Vec<&Access>) = shared.iter().partition(|access| is_delayed(access));
+    let meet = |a: &Access, b: &Access| b.kind == Kind::Accumulate && facts.may_alias(a, b);
+    let spares_first_copy = !delayed.iter().any(|a| direct.iter().any(|b| meet(a, b)));
+    let is_changed =
+        |table: &Access| shared.iter().any(|other| other.kind != Kind::Read && facts.may_alias(table, other));
+    if let Some(table) = copied.iter().flat_map(|array| &array.extents).flat_map(|e| &e.tables).find(|t| is_changed(t))
+    {
+        return Err(Missed::new(table.op, "iterations add to an array through a table that may change"));
+    }
+    Ok(Plan { root, reductions, copied, spares_first_copy, checks })
 }
 
 impl Copied {
     fn of(root: ForOp, group: &[Access], facts: &Facts) -> Option<Self> {
         let (base, element) = (group[0].base, group[0].op.operand(0).ty());
-        let size = i128::from(element.size()?);
+        let context = element.context();
+        let size = i128::from(element.size().filter(|_| element == context.f32() || element == context.f64())?);
         let is_element = |access: &Access| access.op.operand(0).ty() == element && access.offset.content() % size == 0;
-        // Running the loop itself once more, on one thread, would take much of what the others gain.
-        let extents =
-            Extent::of_all(group, root, facts).filter(|all| all.iter().all(|one| !one.loops.contains(&root)))?;
+        let extents = Extent::of_all(group, root, facts)?;
         let only_here = !base.is_defined_inside(*root) && is_only_offset(base, root);
         (only_here && group.iter().all(|access| is_element(access) && root_of(access.pointer) == base))
             .then_some(Self { base, element, extents })

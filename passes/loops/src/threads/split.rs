@@ -1,23 +1,20 @@
 //! Wraps a loop in loops over workers and over their blocks of iterations, and adds up what the workers leave.
-//!
-//! Each worker has an area of scratch memory: its partial results, then its copy of each array.
 
-use super::{Copied, Plan, STANDS_FOR, WORKERS};
+use super::{BLOCK_UNIT, Copied, Plan, STANDS_FOR, WORKERS};
 use crate::access::Facts;
-use crate::emit::{Build, CACHE_LINE, accumulate_unless_zero, mark_scaffolding};
+use crate::emit::{Build, CACHE_LINE, mark_scaffolding};
+use crate::extent::Extent;
 use crate::vectorize::cost;
 use qopt_ad::TapeBuilder;
 use qopt_ir::{Block, Builder, FloatPredicate, ForOp, IntPredicate, Symbols, Value, ValueMap};
 
-/// Blocks are multiples of this many iterations, which fill the widest vectors.
-pub const BLOCK_UNIT: i64 = 32;
 /// Enough blocks for each worker that uneven iterations even out, and few enough that starting one costs little.
 const BLOCKS_PER_WORKER: i64 = 16;
 /// The work, in the vectoriser's units, that makes waking a thread worthwhile; and that for each byte of its copies.
 const WORK_PER_WORKER: f64 = 1e6;
-const WORK_PER_BYTE: f64 = 16.0;
+const WORK_PER_BYTE: f64 = 2.0;
 
-/// Where a worker's copy of an array lies: `length` bytes at `place` in its area, for the offsets from `start` on.
+/// Where a worker's copy of an array lies: `length` bytes at `place` among its copies, for the offsets from `start` on.
 struct Copy {
     place: Value,
     start: Value,
@@ -27,89 +24,134 @@ struct Copy {
 pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
     let root = plan.root;
     let b = &Builder::before(*root);
-    let (zero, one) = (b.long(0), b.long(1));
-    let count = b.trip_count(root);
+    let (zero, one, count, mark) = (b.long(0), b.long(1), b.trip_count(root), b.tape_mark());
     let (workers, bounds) = choose_workers(b, plan, facts, always, symbols);
     let is_shared = b.cmpi(IntPredicate::Sgt, workers, one);
-    let mut area_bytes = round_up(b, b.long(8 * root.result_count() as i64), CACHE_LINE);
-    let mut copies = vec![];
+    let (mut copies, mut copy_bytes) = (vec![], zero);
     for pair in bounds.chunks(2) {
-        let length = b.select(is_shared, b.subi(pair[1], pair[0]), zero);
-        copies.push(Copy { place: area_bytes, start: pair[0], length });
-        area_bytes = b.addi(area_bytes, round_up(b, length, CACHE_LINE));
+        let length = b.subi(pair[1], pair[0]);
+        copies.push(Copy { place: copy_bytes, start: pair[0], length });
+        copy_bytes = b.addi(copy_bytes, round_up(b, length, b.long(CACHE_LINE)));
     }
-    let mark = b.tape_mark();
-    let areas = b.tape_alloc(b.muli(workers, area_bytes));
-    let area_of = |b: &Builder, worker| b.offset_by(areas, b.muli(worker, area_bytes));
-    let even_share = b.addi(b.divui(count, b.muli(workers, b.long(BLOCKS_PER_WORKER))), one);
-    let block_length = b.select(is_shared, round_up(b, even_share, BLOCK_UNIT), b.maxsi(count, one));
-    let blocks = b.divui(b.addi(count, b.subi(block_length, one)), block_length);
+    let spared = if plan.spares_first_copy { one } else { b.select(is_shared, zero, one) };
+    let owners = b.subi(workers, spared);
+    let all_copies = (!copies.is_empty()).then(|| b.tape_alloc(b.muli(owners, copy_bytes)));
     let (inits, neutral) = (root.inits(), plan.reductions.neutral(b, &root.inits()));
 
-    let each_worker = b.for_loop([zero, workers, one], &[], |b, worker, _| {
-        let area = area_of(b, worker);
-        b.zero_bytes(area, area_bytes);
-        for (array, copy) in plan.copied.iter().zip(&copies) {
-            let own = b.select(is_shared, b.offset_by(area, b.subi(copy.place, copy.start)), array.base);
-            own.defining_op().expect("it is a select").set_attr(STANDS_FOR, b.unit_attr());
+    let work = |b: &Builder, worker| {
+        if let Some(all_copies) = all_copies {
+            let has_copies = b.cmpi(IntPredicate::Sge, worker, spared);
+            let own = b.offset_by(all_copies, b.muli(b.subi(worker, spared), copy_bytes));
+            b.if_then(has_copies, |b| _ = b.zero_bytes(own, copy_bytes));
+            for (array, copy) in plan.copied.iter().zip(&copies) {
+                let own = b.select(has_copies, b.offset_by(own, b.subi(copy.place, copy.start)), array.base);
+                own.defining_op().expect("it is a select").set_attr(STANDS_FOR, b.unit_attr());
+            }
         }
+        let unit = b.op("llvm.freeze").operands(&[one]).attr(BLOCK_UNIT, b.unit_attr()).value(b.i64());
+        let blocks = b.select(is_shared, b.muli(workers, b.long(BLOCKS_PER_WORKER)), one);
+        let length = round_up(b, b.addi(b.divui(count, blocks), one), unit);
         let is_first = b.cmpi(IntPredicate::Eq, worker, zero);
         let start: Vec<Value> =
             inits.iter().zip(&neutral).map(|(&init, &other)| b.select(is_first, init, other)).collect();
-        let each_block = b.for_loop([worker, blocks, workers], &start, |b, block, state| {
-            // All that the analysis needs to know of a block is that it lies within the loop's bounds.
-            let start = b.addi(root.lower(), b.muli(block, block_length));
-            let [start, end] = [start, b.addi(start, block_length)].map(|bound| b.apply("llvm.freeze", &[bound]));
-            let (lower, upper) = (b.maxsi(start, root.lower()), b.minsi(end, root.upper()));
-            let mut copies = ValueMap::new();
-            let copy = b.clone_op(*root, &mut copies);
-            copy.set_operands(&[&[lower, upper, root.step()], state].concat());
-            copy.results()
-        });
+        let each_block =
+            b.for_loop([b.muli(worker, length), count, b.muli(workers, length)], &start, |b, done, state| {
+                let copy = b.clone_op(*root, &mut ValueMap::new());
+                copy.set_operands(
+                    &[&block_bounds(&Builder::before(copy), root, done, length)[..], &[one], state].concat(),
+                );
+                copy.results()
+            });
         mark_scaffolding(each_block);
-        for (index, partial) in each_block.results().into_iter().enumerate() {
-            b.store(partial, b.bytes_after(area, 8 * index as i64));
-        }
+        each_block.results()
+    };
+    let totals = on_each_worker(b, workers, &neutral, work, |b, x, y| plan.reductions.combine(b, x, y));
+    if let Some(all_copies) = all_copies {
+        b.if_then(is_shared, |b| {
+            for (array, copy) in plan.copied.iter().zip(&copies) {
+                let name = format!("qopt_add_copies_{}", array.element);
+                let add = symbols.declare(&name, &[b.ptr(), b.ptr(), b.i64(), b.i64(), b.i64()], None);
+                let (to, from) = (b.offset_by(array.base, copy.start), b.offset_by(all_copies, copy.place));
+                b.call(add, &[to, from, copy.length, copy_bytes, owners]);
+            }
+        });
+    }
+    b.tape_release(mark);
+    root.replace_with(&totals);
+}
+
+/// All that the analysis needs to know of a block of iterations is that it lies within the loop's bounds.
+fn block_bounds(b: &Builder, root: ForOp, done: Value, length: Value) -> [Value; 2] {
+    let start = b.addi(root.lower(), done);
+    let [start, end] = [start, b.addi(start, length)].map(|bound| b.apply("llvm.freeze", &[bound]));
+    [b.maxsi(start, root.lower()), b.minsi(end, root.upper())]
+}
+
+/// Runs `work` on a thread for each worker, and combines their results in order. These wait on the tape.
+fn on_each_worker(
+    b: &Builder,
+    workers: Value,
+    neutral: &[Value],
+    work: impl FnOnce(&Builder, Value) -> Vec<Value>,
+    combine: impl Fn(&Builder, &[Value], &[Value]) -> Vec<Value>,
+) -> Vec<Value> {
+    let (bounds, bytes) = ([b.long(0), workers, b.long(1)], b.long(8 * neutral.len() as i64));
+    let partials = (!neutral.is_empty()).then(|| b.tape_alloc(b.muli(workers, bytes)));
+    let slot = |b: &Builder, worker, index: usize| {
+        b.bytes_after(b.offset_by(partials.expect("there are results"), b.muli(worker, bytes)), 8 * index as i64)
+    };
+    let each_worker = b.for_loop(bounds, &[], |b, worker, _| {
+        work(b, worker).into_iter().enumerate().for_each(|(index, result)| _ = b.store(result, slot(b, worker, index)));
         vec![]
     });
     mark_scaffolding(each_worker);
     each_worker.set_attr(WORKERS, b.unit_attr());
-
-    let partials = |b: &Builder, area| {
-        let load = |(index, init): (usize, &Value)| b.load(init.ty(), b.bytes_after(area, 8 * index as i64));
-        inits.iter().enumerate().map(load).collect::<Vec<_>>()
-    };
-    let totals = b.for_loop([zero, workers, one], &neutral, |b, worker, so_far| {
-        let area = area_of(b, worker);
-        plan.copied.iter().zip(&copies).for_each(|(array, copy)| add_copy(b, array, copy, area));
-        plan.reductions.combine(b, so_far, &partials(b, area))
+    let totals = b.for_loop(bounds, neutral, |b, worker, so_far| {
+        let load = |(index, value): (usize, &Value)| b.load(value.ty(), slot(b, worker, index));
+        combine(b, so_far, &so_far.iter().enumerate().map(load).collect::<Vec<_>>())
     });
     mark_scaffolding(totals);
-    b.tape_release(mark);
-    root.replace_with(&totals.results());
+    totals.results()
 }
 
 /// Returns the number of workers, and the least and greatest offset in each copied array if there are several.
 fn choose_workers(b: &Builder, plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) -> (Value, Vec<Value>) {
     let work = b.mulf(trips(b, plan.root), work_of(b, plan.root.body(), plan.root, facts));
-    let affords = |b: &Builder, amount: Value| b.ori(b.boolean(always), b.cmpf(FloatPredicate::Ogt, work, amount));
+    let is_large = b.ori(b.boolean(always), b.cmpf(FloatPredicate::Ogt, work, b.float(b.f64(), 2.0 * WORK_PER_WORKER)));
+    let threads = b.call(symbols.declare("qopt_thread_count", &[], Some(b.i64())), &[]).result(0);
     let alone = [vec![b.long(1)], vec![b.long(0); 2 * plan.copied.len()]].concat();
     let shared = |b: &Builder| {
-        // The bounds always include the base, so that a pointer to a copy stays within it.
-        let extent =
-            |array: &Copied| array.extents.iter().fold(vec![b.long(0); 2], |so_far, e| e.include(b, facts, &so_far));
-        let bounds: Vec<Value> = plan.copied.iter().flat_map(extent).collect();
+        let bounds = find_bounds(b, plan, facts, threads);
         let bytes = bounds.chunks(2).fold(b.long(0), |bytes, pair| b.addi(bytes, b.subi(pair[1], pair[0])));
         let setup = b.addf(b.mulf(real(b, bytes), b.float(b.f64(), WORK_PER_BYTE)), b.float(b.f64(), WORK_PER_WORKER));
-        let threads = b.call(symbols.declare("qopt_thread_count", &[], Some(b.i64())), &[]).result(0);
         let useful = b.apply("arith.minnumf", &[b.divf(work, setup), real(b, threads)]);
         let useful = if always { threads } else { b.value("arith.fptosi", &[useful], b.i64()) };
         let is_safe = plan.checks.emit(b, facts, b.cmpi(IntPredicate::Sgt, useful, b.long(1)));
         [vec![b.select(is_safe, useful, b.long(1))], bounds].concat()
     };
-    let is_large = affords(b, b.float(b.f64(), 2.0 * WORK_PER_WORKER));
-    let mut results = b.if_else(is_large, &vec![b.i64(); alone.len()], shared, |_| alone.clone()).results();
+    let is_worthwhile = b.andi(is_large, b.cmpi(IntPredicate::Sgt, threads, b.long(1)));
+    let mut results = b.if_else(is_worthwhile, &vec![b.i64(); alone.len()], shared, |_| alone.clone()).results();
     (results.remove(0), results)
+}
+
+/// The least and greatest offset in each copied array. They include the base, so that a pointer to a copy stays within
+/// it. Where they take a pass over all iterations, the threads share that too.
+fn find_bounds(b: &Builder, plan: &Plan, facts: &Facts, threads: Value) -> Vec<Value> {
+    let (root, zero) = (plan.root, b.long(0));
+    let over = |b: &Builder, part: Option<[Value; 2]>| -> Vec<Value> {
+        let include =
+            |so_far: Vec<Value>, extent: &Extent| extent.include(b, facts, part.map(|part| (root, part)), &so_far);
+        plan.copied.iter().flat_map(|array: &Copied| array.extents.iter().fold(vec![zero; 2], include)).collect()
+    };
+    if !plan.copied.iter().flat_map(|array| &array.extents).any(|extent| extent.loops.contains(&root)) {
+        return over(b, None);
+    }
+    let length = b.addi(b.divui(b.trip_count(root), threads), b.long(1));
+    let part = |b: &Builder, worker| over(b, Some(block_bounds(b, root, b.muli(worker, length), length)));
+    let widen = |b: &Builder, x: &[Value], y: &[Value]| {
+        x.chunks(2).zip(y.chunks(2)).flat_map(|(x, y)| [b.minsi(x[0], y[0]), b.maxsi(x[1], y[1])]).collect()
+    };
+    on_each_worker(b, threads, &vec![zero; 2 * plan.copied.len()], part, widen)
 }
 
 /// An estimate of the work in one run of a block inside `root`, from the trip counts that are known before it.
@@ -141,16 +183,6 @@ fn usual_trips(b: &Builder, inner: ForOp, root: ForOp, facts: &Facts) -> Value {
     }
 }
 
-fn add_copy(b: &Builder, array: &Copied, copy: &Copy, area: Value) {
-    let (from, to) = (b.offset_by(area, copy.place), b.offset_by(array.base, copy.start));
-    let size = b.long(array.element.size().expect("a float has a size"));
-    mark_scaffolding(b.for_loop([b.long(0), copy.length, size], &[], |b, offset, _| {
-        let sum = b.load(array.element, b.offset_by(from, offset));
-        accumulate_unless_zero(b, sum, b.offset_by(to, offset), sum.defining_op().expect("it was loaded"));
-        vec![]
-    }));
-}
-
 fn trips(b: &Builder, root: ForOp) -> Value {
     real(b, b.trip_count(root))
 }
@@ -159,6 +191,7 @@ fn real(b: &Builder, count: Value) -> Value {
     b.value("arith.sitofp", &[count], b.f64())
 }
 
-fn round_up(b: &Builder, count: Value, unit: i64) -> Value {
-    b.andi(b.addi(count, b.long(unit - 1)), b.long(-unit))
+/// `unit` is a power of two.
+fn round_up(b: &Builder, count: Value, unit: Value) -> Value {
+    b.andi(b.addi(count, b.subi(unit, b.long(1))), b.subi(b.long(0), unit))
 }

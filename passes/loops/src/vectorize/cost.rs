@@ -90,7 +90,11 @@ pub fn stages(plan: &Plan) -> Stages {
             _ => 1,
         };
         let contiguous = plan.shared.iter().all(|access| *plan.pattern(access.op) != Pattern::Unrelated);
-        let masked_tail = target.has_masked_memory && contiguous && (size * native as f64 > 160.0 || target.has_gather);
+        // Under a mask, accesses cost as much as those of the iterations that they stand for.
+        let is_access = |op: &Op| plan.shared.iter().any(|access| access.op == *op);
+        let traffic: f64 = plan.root.walk().into_iter().filter(is_access).map(of_op).sum();
+        let is_heavy = (size - 2.0 * traffic) * native as f64 > 100.0;
+        let masked_tail = target.has_masked_memory && contiguous && (is_heavy || target.has_gather);
         Stages { widths: vec![native * registers, if is_chain { native * registers } else { native }], masked_tail }
     } else {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.

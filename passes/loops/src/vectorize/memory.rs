@@ -2,6 +2,7 @@
 
 use super::plan::Pattern;
 use super::widen::{Mask, Widener};
+use crate::access::Access;
 use crate::emit::{Build, CACHE_LINE, inherit_alias, lane_count};
 use crate::pack::PADDED;
 use qopt_ad::LinearBuilder;
@@ -139,7 +140,15 @@ impl Widener<'_> {
         if !is_tape || *self.plan.pattern(op) == Pattern::Private {
             return;
         }
-        let ahead = PREFETCH_DISTANCE * self.plan.direction(self.plan.access(op)).unwrap_or(1);
+        let access = self.plan.access(op);
+        let is_near = |other: &&Access| {
+            other.base == access.base
+                && (&other.offset - &access.offset).as_constant().is_some_and(|gap| gap.abs() < CACHE_LINE.into())
+        };
+        if self.plan.shared.iter().find(is_near).is_some_and(|first| first.op != op) {
+            return;
+        }
+        let ahead = PREFETCH_DISTANCE * self.plan.direction(access).unwrap_or(1);
         for line in (0..self.lanes * element.size().unwrap_or(8)).step_by(CACHE_LINE as usize) {
             let hints = [("rw", op.is("llvm.store").into()), ("hint", 3), ("cache", 1)]
                 .map(|(name, value)| (name, Attr::int(b.i32(), value)));

@@ -14,8 +14,8 @@ mod stages;
 mod stencil;
 mod widen;
 
-use crate::access::{Access, Facts};
-use crate::emit::{SCAFFOLDING, mark_finished};
+use crate::access::{Access, Facts, Kind};
+use crate::emit::{LANES, SCAFFOLDING, mark_finished};
 use crate::missed::Missed;
 use crate::overlap::Schedule;
 use crate::pack::Packing;
@@ -96,6 +96,10 @@ fn prepare(root: ForOp, facts: &Facts) -> Result<(Plan, Stages, Checks), Missed>
         return Err(Missed::new(*root, "its counter may not fit a signed machine integer"));
     }
     let plan = Plan::of(root, facts)?;
+    let is_contended = |access: &&Access| access.kind == Kind::Write && *plan.pattern(access.op) == Pattern::Same;
+    if let Some(access) = plan.shared.iter().find(is_contended) {
+        return Err(Missed::new(access.op, "one iteration may write memory that another uses"));
+    }
     let stages = cost::stages(&plan);
     let is_delayed = |access: &Access| plan.sums.contains(&access.op) || plan.is_in_stencil(access.op);
     let checks = Schedule { root, facts, lanes: Some(stages.widths[0]), is_delayed: &is_delayed }
@@ -140,6 +144,9 @@ fn rewrite(root: ForOp, facts: &Facts, after_packing: &mut Option<Facts>, is_res
     let tested = if checks.is_empty() { "" } else { ", after a test of its addresses" };
     let remark =
         Diagnostic::remark(root.location(), format!("loop vectorised with {} lanes{tested}", stages.widths[0]));
+    if let Some(around) = root.parent().filter(|around| around.has_attr(SCAFFOLDING)) {
+        around.set_attr(LANES, root.context().i64_attr(stages.widths[0]));
+    }
     stages::rewrite(&plan, after_packing.as_ref().unwrap_or(facts), &stages, &checks);
     Ok(remark)
 }
