@@ -64,8 +64,10 @@ static inline int is_large(int argc, char **argv) {
 
 // Times the function, then its derivative, which is left in memory for the checksum.
 static inline void time_both(void (*prepare)(void), void (*primal)(void), void (*gradient)(void)) {
-  printf("primal_s %.6g\n", best_time(prepare, primal, 0.1));
-  printf("gradient_s %.6g\n", best_time(prepare, gradient, 0.25));
+  const char *setting = getenv("BENCH_SECONDS");
+  double budget = setting ? atof(setting) : 0.25;
+  printf("primal_s %.6g\n", best_time(prepare, primal, 0.4 * budget));
+  printf("gradient_s %.6g\n", best_time(prepare, gradient, budget));
 }
 
 static inline void print_checksum(double checksum) { printf("checksum %.12g\n", checksum); }
