@@ -18,6 +18,7 @@ entry_points! {
 
     /// Ends one branch of a sampling run, and says whether the kernel has to run again.
     fn qopt_cudaq_next_branch(explicit_measurements: bool) -> bool {
+        attempt(null(), crate::results::decide_survivors);
         with_current(|simulator| match explicit_measurements {
             true => simulator.record_measurements(),
             false => simulator.record_measured_qubits(),

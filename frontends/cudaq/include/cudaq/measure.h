@@ -2,26 +2,40 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "gates.h"
 
+extern "C" {
+std::int64_t qopt_cudaq_share_result(std::int64_t measurement) noexcept;
+std::int64_t qopt_cudaq_copy_result(std::int64_t shared) noexcept;
+void qopt_cudaq_drop_result(std::int64_t shared) noexcept;
+std::int64_t qopt_cudaq_measurement(std::int64_t shared) noexcept;
+}
+
 namespace cudaq {
 
-/// Acts as a `bool`. The state collapses only when one is looked at, so that sampling can draw all shots from one run.
+/// Acts as a `bool`. The state collapses only when one is looked at or outlives its kernel, so that sampling can draw all
+/// shots from one run.
 class measure_result {
 public:
-  QOPT_TRANSPARENT measure_result(bool value = false) : result(value) {}
-  QOPT_TRANSPARENT explicit measure_result(const qubit &target) : result(__qopt_circuit_measure(target.handle())) {}
-  // Not trivial, so that the compiler refuses to pass one to `printf`, which would print a handle.
-  QOPT_TRANSPARENT ~measure_result() {}
-  QOPT_TRANSPARENT operator bool() const { return __qopt_circuit_read(result); }
+  QOPT_TRANSPARENT measure_result(bool value = false) : shared(value) {}
+  QOPT_TRANSPARENT explicit measure_result(const qubit &target)
+      : shared(qopt_cudaq_share_result(__qopt_circuit_measure(target.handle()))) {}
+  QOPT_TRANSPARENT measure_result(const measure_result &other) : shared(qopt_cudaq_copy_result(other.shared)) {}
+  QOPT_TRANSPARENT ~measure_result() { qopt_cudaq_drop_result(shared); }
+  QOPT_TRANSPARENT operator bool() const { return __qopt_circuit_read(qopt_cudaq_measurement(shared)); }
 
+  QOPT_TRANSPARENT measure_result &operator=(measure_result other) {
+    std::swap(shared, other.shared);
+    return *this;
+  }
   QOPT_TRANSPARENT measure_result &operator^=(bool other) { return *this = bool(*this) != other; }
   QOPT_TRANSPARENT measure_result &operator&=(bool other) { return *this = bool(*this) && other; }
   QOPT_TRANSPARENT measure_result &operator|=(bool other) { return *this = bool(*this) || other; }
 
 private:
-  std::int64_t result;
+  std::int64_t shared;
 };
 
 struct measure_results : std::vector<measure_result> {
