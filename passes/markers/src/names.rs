@@ -5,6 +5,9 @@ use qopt_ad::Mode;
 /// The LLVM function attribute, and the source annotation, for a function that has no derivative.
 pub const INACTIVE: &str = "enzyme_inactive";
 
+/// The LLVM function attribute for one of several functions that an indirect call in a quantum program may reach.
+pub const CANDIDATE: &str = "qopt.candidate";
+
 /// The LLVM function attribute that lists, with commas, the parameters that continue the struct in the one before.
 pub const STRUCT_PARTS: &str = "qopt.struct_parts";
 

@@ -5,11 +5,20 @@ use qopt_ir::{Call, Function, HashMap, HashSet, Op, Symbols};
 
 /// The functions that hold, or directly call a function that holds, an op that passes `test`.
 pub fn functions_reaching(module: Op, test: impl Fn(Op) -> bool) -> HashSet<&'static str> {
+    functions_reaching_through(module, test, |_| true)
+}
+
+/// The same, by the calls that pass `follows` alone.
+pub fn functions_reaching_through(
+    module: Op,
+    test: impl Fn(Op) -> bool,
+    follows: impl Fn(Op) -> bool,
+) -> HashSet<&'static str> {
     let mut callers: HashMap<&str, Vec<&'static str>> = HashMap::default();
     let mut pending = Vec::new();
     for function in module.find_all::<Function>() {
         for op in function.walk() {
-            if let Some(callee) = op.cast().and_then(Call::callee) {
+            if let Some(callee) = op.cast().and_then(Call::callee).filter(|_| follows(op)) {
                 callers.entry(callee).or_default().push(function.symbol());
             }
             if test(op) && pending.last() != Some(&function.symbol()) {

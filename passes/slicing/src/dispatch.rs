@@ -10,11 +10,12 @@
 //! the drop of a Rust trait object whose code is in `std`, such as a panic's message.
 
 use crate::addresses::{self, SUFFIX};
+use crate::families::Family;
 use crate::messages::may_be_float;
 use crate::reach::stays_in_host;
 use qopt_ir::HashSet;
-use qopt_ir::llvm::{Block, Builder, Module, Opcode, Result, Type, Value};
-use qopt_markers::names::INACTIVE;
+use qopt_ir::llvm::{AttributePlace, Block, Builder, Module, Opcode, Result, Type, Value};
+use qopt_markers::names::{CANDIDATE, INACTIVE};
 use std::collections::BTreeMap;
 
 /// Library functions that call a function which they are given, and never hand it back.
@@ -152,9 +153,15 @@ fn list_sources(pointer: Value, seen: &mut HashSet<Value>, names: &mut HashSet<S
 pub fn lower(slice: &Module, native: &Module, targets: &Targets) -> Result<bool> {
     let calls: Vec<_> =
         slice.definitions().into_iter().flat_map(Value::calls).filter(|&call| is_indirect(call)).collect();
+    let is_quantum = !Family::Circuit.calls(slice).is_empty();
     for &call in &calls {
         let candidates: Vec<_> =
             targets.of_call(slice, call).into_iter().map(|name| targets.find(slice, name)).collect();
+        // A candidate that measures is no reason to refuse an adjoint, so it must stay a call that can be told apart.
+        for candidate in candidates.iter().filter(|_| is_quantum && candidates.len() > 1) {
+            candidate.remove_attributes(AttributePlace::Function, &["alwaysinline"]);
+            [CANDIDATE, "noinline"].into_iter().for_each(|name| candidate.add_attribute(name));
+        }
         dispatch(slice, native, call, &candidates);
     }
     Ok(!calls.is_empty())

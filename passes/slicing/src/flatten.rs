@@ -2,6 +2,7 @@
 
 use qopt_ir::llvm::{Linkage, Module, Value};
 use qopt_ir::{HashMap, HashSet};
+use qopt_markers::names::CANDIDATE;
 
 /// The most instructions that inlining one function at all its calls may add.
 const GROWTH: usize = 4000;
@@ -30,6 +31,7 @@ pub fn flatten(module: &Module) -> bool {
             if affordable
                 && possible
                 && !callee.has_attribute("noreturn")
+                && !callee.has_attribute(CANDIDATE)
                 && !callee.content_type().is_variadic()
                 && call.inline()
             {
