@@ -1,15 +1,19 @@
-# make           builds target/release/qopt, installing the toolchain where it is missing
-# make demo      computes Lennard-Jones forces, checks them and times them
-# make test      runs every test
-# make fuzz-raising  compares 10,000 random loop programs before and after raising
-# make differential  compares tensor programs with JAX, on seeded random programs
+# make                   builds target/release/qopt, installing the toolchain where it is missing
+# make demo              computes Lennard-Jones forces, checks them and times them
+# make test              runs every test
+# make lint              runs rustfmt, clippy, ruff and mypy
+# make install           copies qopt, its plugin, manual page and completions under PREFIX
+# make archive           packs the same files as target/qopt.tar.gz
+# make wheel             builds the Python package into target/wheels
+# make reference         rewrites docs/reference.md
+# make bench             times gradients beside Enzyme and rewrites the figures in docs/performance.md
+# make fuzz              fuzzes the OpenQASM, op syntax and --args parsers, each for FUZZ_SECONDS
+# make fuzz-raising      compares 10,000 random loop programs before and after raising
+# make differential      compares tensor programs with JAX, on seeded random programs
 # make random-gradients  differentiates 10,000 random programs in both modes
-# make lint      runs rustfmt, clippy, ruff and mypy
-# make bench     times gradients beside Enzyme and rewrites the figures in docs/performance.md
-# make install   copies qopt, its plugin, manual page and completions under PREFIX
-# make archive   packs the same files as target/qopt.tar.gz
 
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 QOPT := target/release/qopt
 PYTHON := target/python/bin
 
@@ -25,7 +29,7 @@ export TABLEGEN_220_PREFIX := $(LLVM)
 export LIBCLANG_PATH := $(LLVM)/lib
 export PATH := $(CURDIR)/$(PYTHON):$(PATH):$(CURDIR)/.toolchain/rust/bin:$(LLVM)/bin
 
-.PHONY: all demo test fuzz-raising random-gradients lint reference install archive clean differential bench
+.PHONY: all demo test wheel fuzz fuzz-raising random-gradients lint reference install archive clean differential bench
 
 all:
 	cargo build --release
@@ -35,15 +39,27 @@ demo: all
 	target/lennard_jones
 
 $(PYTHON)/installed: tests/requirements.txt
-	python3 -m venv target/python
-	$(PYTHON)/pip install --quiet --requirement $<
+target/catalyst/installed: tests/requirements-catalyst.txt
+$(PYTHON)/installed target/catalyst/installed:
+	python3 -m venv $(@D:/bin=)
+	$(@D:/bin=)/bin/pip install --quiet --no-compile --requirement $^
 	touch $@
 
-test: all $(PYTHON)/installed
-	LD_LIBRARY_PATH=$(LLVM)/lib cargo test --release
+wheel: $(PYTHON)/installed
+	rm -rf target/wheels
+	$(PYTHON)/maturin build --release --manifest-path python/Cargo.toml --out target/wheels
+
+test: all wheel target/catalyst/installed
+	$(PYTHON)/pip install --quiet --upgrade --no-deps --target target/site target/wheels/*.whl
+	cargo test --release --workspace --exclude qopt-python
 	cp Cargo.lock examples/plugin/
 	cargo build --release --manifest-path examples/plugin/Cargo.toml --target-dir target
 	QOPT=$(QOPT) $(LLVM)/bin/lit --succinct --verbose lit-tests
+	tests/cargo-install.sh
+
+fuzz: all
+	QOPT_FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --workspace --exclude qopt-python --test 'fuzz*'
+	python3 lit-tests/driver/Inputs/fuzz_syntax.py $(QOPT) $(FUZZ_SECONDS) 1 lit-tests tests
 
 fuzz-raising: all
 	python3 lit-tests/raising/Inputs/compare_random.py --qopt $(QOPT) --count 10000 --batch 50 --optimise-every 7
@@ -56,7 +72,7 @@ lint: $(PYTHON)/installed
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(PYTHON)/ruff check .
 	$(PYTHON)/ruff format --check .
-	$(PYTHON)/mypy --strict benches/*.py
+	$(PYTHON)/mypy --strict benches/*.py python/qopt
 
 bench: all
 	benches/run.py
@@ -71,9 +87,7 @@ install: all
 	scripts/install.sh target/release '$(DESTDIR)$(PREFIX)'
 
 archive: all
-	rm -rf target/archive
-	scripts/install.sh target/release target/archive/qopt
-	tar --create --gzip --file target/qopt.tar.gz --directory target/archive qopt
+	scripts/archive.sh target/release target/qopt.tar.gz
 
 clean:
 	rm -rf target

@@ -17,7 +17,12 @@ fn main() {
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     };
     let (libraries, headers) = (config("--libdir"), config("--includedir"));
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
 
+    // All but one file form a single unit, since reading MLIR's headers is most of the work.
+    let on_llvm = Path::new("cpp/llvm.cpp");
+    let on_mlir = files_in(Path::new("cpp")).filter(|file| file != on_llvm);
+    fs::write(out.join("mlir.cpp"), on_mlir.map(|file| format!("#include {file:?}\n")).collect::<String>()).unwrap();
     // With g++, the type ids of traits would differ from the library's.
     cc::Build::new()
         .cpp(true)
@@ -25,14 +30,13 @@ fn main() {
         .std("c++17")
         .opt_level(1)
         .debug(false)
-        .flags(["-fno-exceptions", "-DNDEBUG", "-isystem", &headers])
-        .files(files_in(Path::new("cpp")).filter(|file| file.extension().is_some_and(|e| e == "cpp")))
+        .flags(["-fno-exceptions", "-DNDEBUG", "-I.", "-isystem", &headers])
+        .files([&out.join("mlir.cpp"), on_llvm])
         .compile("qopt_ir_cpp");
 
-    let out = env::var("OUT_DIR").unwrap();
-    fs::write(Path::new(&out).join("libMLIR-C.so"), c_api_linker_script(&libraries)).unwrap();
-    println!("cargo:rustc-link-search={out}");
-    println!("cargo:rustc-link-arg=-Wl,-rpath,{libraries}");
+    fs::write(out.join("libMLIR-C.so"), c_api_linker_script(&libraries)).unwrap();
+    expose_shared_libraries(&libraries, &out);
+    println!("cargo:rustc-link-search={}", out.display());
     println!("cargo:rustc-env=QOPT_LLVM_BINDIR={}", config("--bindir"));
     println!("cargo:rustc-env=QOPT_LLVM_LIBDIR={libraries}");
     println!("cargo:libdir={libraries}");
@@ -49,6 +53,16 @@ fn c_api_linker_script(libraries: &str) -> String {
         .map(|file| format!("{file:?}"))
         .collect();
     format!("GROUP({})\n", archives.join(" "))
+}
+
+/// A build script cannot give its dependents an rpath, but `cargo test` and `cargo run` find what is in `out`.
+fn expose_shared_libraries(libraries: &str, out: &Path) {
+    for library in files_in(Path::new(libraries)) {
+        let link = out.join(library.file_name().unwrap());
+        if library.file_name().unwrap().to_string_lossy().contains(".so.") && !link.is_symlink() {
+            std::os::unix::fs::symlink(&library, link).unwrap();
+        }
+    }
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {

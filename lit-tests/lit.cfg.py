@@ -27,8 +27,11 @@ for name, value in os.environ.items():
 config.substitutions += [("%build", str(qopt.parent)), ("%llvm", llvm)]
 if (qopt.parent / "libsoftplus_plugin.so").exists():
     config.available_features.add("examples")
-if qopt.parent.name == "release":
-    config.available_features.add("release")
+if (root / "target/site/qopt").exists():
+    config.available_features.add("package")
+    config.environment["PYTHONPATH"] = str(root / "target/site")
+if (root / "target/catalyst/installed").exists():
+    config.available_features.add("catalyst")
 for package in ["jax", "qirrunner", "qiskit"]:
     probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{package}'))"
     if subprocess.run(["python3", "-c", probe], check=False).returncode == 0:

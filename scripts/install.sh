@@ -7,7 +7,10 @@ generate() {
   "$build/qopt" "${@:2}" | install -D --mode=644 /dev/stdin "$prefix/share/$1"
 }
 
-install -D "$build/qopt" "$prefix/bin/qopt"
+library=$(ldd "$build/qopt" | sed -n 's/.*libMLIR.* => \(.*\) (.*/\1/p')
+launcher=$(<"$(dirname "$0")/launcher.sh")
+install -D /dev/stdin "$prefix/bin/qopt" <<<"${launcher/@LIBRARY@/"${library@Q}"}"
+install -D "$build/qopt" "$prefix/libexec/qopt"
 ln -sf qopt "$prefix/bin/qopt-cc"
 install -D "$build/libqopt_plugin.so" "$prefix/lib/libqopt_plugin.so"
 install -D --mode=644 "$(dirname "$0")/../LICENSE" "$prefix/share/doc/qopt/LICENSE"

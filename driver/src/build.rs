@@ -13,7 +13,10 @@ use std::path::Path;
 pub fn main(compiler: &Compiler, emit: Option<Format>, selection: &Selection) -> Result<()> {
     let flags = &compiler.flags;
     if flags.goal == Goal::PassThrough {
-        return qopt_native::pass_through(flags, &[], &input::headers());
+        let mut languages =
+            flags.files().filter_map(|(path, language)| Some(Input::recognize(path, language)?.kind.language));
+        let is_cpp = languages.next() == Some("c++") && languages.all(|language| language == "c++");
+        return qopt_native::pass_through(flags, if is_cpp { flags.cpp_defaults() } else { &[] }, &input::headers());
     }
     if flags.files().next().is_none() {
         bail!("no input files");
@@ -77,7 +80,7 @@ fn link(compiler: &Compiler, selection: &Selection) -> Result<()> {
                 if compiler.flags.has("-shared") {
                     header.extend(library::header(module)?);
                 } else {
-                    crate::run::circuit::add_main(module);
+                    crate::distribution::add_main(module);
                 }
                 link.add_module(compiler.resolve(Program::Mlir(module))?)?;
             }

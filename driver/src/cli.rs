@@ -102,7 +102,7 @@ impl Shared {
     }
 
     fn compiler(&self, registry: &Registry, flags: Flags) -> Result<Compiler> {
-        Compiler::in_context(self.tool(registry)?.context(), flags)
+        Compiler::printing(self.tool(registry)?.context(), flags)
     }
 }
 

@@ -44,16 +44,17 @@ impl Compiler {
     /// A compiler with the passes of `registry`, usually [`crate::registry`]. It prints diagnostics to standard error.
     pub fn new(registry: &Registry, flags: Flags) -> Result<Self> {
         registry.install_passes();
-        Self::in_context(Context::new(registry), flags)
+        Self::printing(Context::new(registry), flags)
     }
 
-    pub(crate) fn in_context(context: Context, flags: Flags) -> Result<Self> {
+    pub(crate) fn printing(context: Context, flags: Flags) -> Result<Self> {
         context.print_diagnostics();
-        Ok(Self { context, target: Target::new(flags.cpu.as_deref())?, flags })
+        Self::with_context(context, flags)
     }
 
-    pub(crate) fn with_flags(&self, flags: Flags) -> Result<Self> {
-        Ok(Self { context: self.context, target: Target::new(flags.cpu.as_deref())?, flags })
+    /// Leaves the context's diagnostics as they are.
+    pub fn with_context(context: Context, flags: Flags) -> Result<Self> {
+        Ok(Self { context, target: Target::new(flags.cpu.as_deref())?, flags })
     }
 
     /// The whole program as MLIR.

@@ -1,14 +1,19 @@
 //! qopt as a library: a [`Compiler`] reads inputs, runs the pipeline and yields LLVM IR, objects or callable code.
 //!
-//! To extend it, add a line to [`registry`] (dialects and passes), [`input::KINDS`] (file types),
-//! [`pipeline::STAGES`] (when passes run) or [`run::RUNNERS`] (what `qopt run` does with a program).
+//! To extend it, add a line to [`registry`] (dialects and passes), [`input::KINDS`] (file types) or
+//! [`pipeline::STAGES`] (when passes run).
 
+pub mod array;
 pub mod build;
+pub mod callable;
 pub mod cli;
 mod compiler;
+pub mod distribution;
+pub mod entry;
+pub mod gradient;
 pub mod input;
 pub mod library;
-mod limits;
+pub mod limits;
 mod link;
 mod objects;
 mod opt;

@@ -1,8 +1,9 @@
 //! Tensor programs for other programs to call: as StableHLO, or as a shared library with a C header.
 
-use crate::run::{function, gradient};
+use crate::entry::{self, rename};
+use crate::gradient;
 use anyhow::{Result, ensure};
-use qopt_ir::{Function, Op, Symbols, Type};
+use qopt_ir::{Function, Op, Type};
 use std::fmt::Write;
 
 /// Which function of an MLIR file is wanted, or which gradient.
@@ -26,7 +27,7 @@ impl Selection {
         if self.is_empty() {
             return Ok(());
         }
-        let mut entry = function::named(module, self.entry.as_deref(), file)?;
+        let mut entry = entry::named(module, self.entry.as_deref(), file)?;
         if !self.grad.is_empty() {
             let (name, primal) = (entry.symbol(), entry);
             ensure!(
@@ -34,22 +35,11 @@ impl Selection {
                 "--grad needs `{name}` to take tensors or scalars"
             );
             rename(primal, &format!("{name}.primal"));
-            entry = gradient::add_function(primal, &self.grad, &mut vec![])?;
+            entry = gradient::add_function(primal, &self.grad)?.function;
             rename(entry, name);
         }
-        function::keep_only(entry);
+        entry::keep_only(entry);
         Ok(())
-    }
-}
-
-/// Takes a variant of the name if it is in use.
-pub(crate) fn rename(function: Function, name: &str) {
-    let (module, cx, old) = (function.module(), function.context(), function.symbol());
-    let new = Symbols::new(module).insert(*function, name);
-    for op in module.walk() {
-        for (key, _) in op.attrs().into_iter().filter(|(_, value)| *value == cx.symbol_attr(old)) {
-            op.set_attr(key, cx.symbol_attr(new));
-        }
     }
 }
 
@@ -95,7 +85,7 @@ fn declaration(function: Function) -> Option<String> {
 /// Declares the public functions on tensors, if there are any. `main` takes the name of its module, which JAX gives.
 pub fn header(module: Op) -> Result<Option<String>> {
     let mut declarations = String::new();
-    for function in function::public_functions(module) {
+    for function in entry::public_functions(module) {
         let (inputs, results) = function.signature();
         if !inputs.iter().chain(&results).any(|ty| ty.is_tensor()) {
             continue;

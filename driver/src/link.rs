@@ -144,7 +144,10 @@ impl<'a> Link<'a> {
         let mut items: Vec<_> = self.items.into_iter().flatten().collect();
         if let Some(module) = self.module {
             let object = self.folder.path().join("program.o");
-            std::fs::write(&object, Format::Obj.render(&self.compiler.with_flags(flags)?, Program::Source(module))?)?;
+            std::fs::write(
+                &object,
+                Format::Obj.render(&Compiler::with_context(self.compiler.context, flags)?, Program::Source(module))?,
+            )?;
             items.insert(0, Item::File(object, None));
         }
         let lacks_rust = |unit: &&Unit| unit.undefined.iter().any(|name| qopt_native::is_rust_runtime_symbol(name));

@@ -34,7 +34,7 @@ pub(crate) fn main(registry: &Registry, shared: &Shared, arguments: Vec<OsString
         _ => bail!("more than one input file; `qopt build` takes several"),
     };
     let destination = flags.output.clone();
-    let compiler = || Compiler::in_context(tool.context(), flags.clone());
+    let compiler = || Compiler::printing(tool.context(), flags.clone());
     let asks_for_list =
         options.iter().any(|option| option.ends_with("-show-dialects") || option.ends_with("-list-passes"));
     let source = match input.kind.language {

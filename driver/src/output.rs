@@ -40,7 +40,7 @@ impl Format {
             Self::Qasm => {
                 let module = compiler.import(program)?;
                 crate::pipeline::export_circuit(module).report()?;
-                let entry = crate::run::function::named(module, None, "the program")?;
+                let entry = crate::entry::named(module, None, "the program")?;
                 qopt_qasm::unroll(entry).report()?.to_string().into_bytes()
             }
             Self::Qir => {
@@ -48,7 +48,7 @@ impl Format {
                 crate::pipeline::export_circuit(module)
                     .and_then(|()| module.run_pipeline(qopt_qir::PREPARATION))
                     .report()?;
-                qopt_qir::export(crate::run::function::named(module, None, "the program")?).report()?.into_bytes()
+                qopt_qir::export(crate::entry::named(module, None, "the program")?).report()?.into_bytes()
             }
             Self::Llvm => optimized(program)?.to_string().into_bytes(),
             Self::Asm => compile(optimized(program)?, FileKind::Assembly)?,

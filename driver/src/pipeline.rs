@@ -1,6 +1,6 @@
 //! The passes between a front end and LLVM, in order.
 
-use crate::run::function::public_functions;
+use crate::entry::{public_functions, rename};
 use qopt_ir::{Failure, Op, Result, Symbols};
 use qopt_lowering::names_in;
 
@@ -44,7 +44,7 @@ pub fn export_stablehlo(module: Op) -> Result<()> {
     }
     // XLA looks for `main`.
     if let ([only], None) = (&public_functions(module)[..], Symbols::new(module).get("main")) {
-        crate::library::rename(*only, "main");
+        rename(*only, "main");
     }
     module.run_pipeline("symbol-dce,export-stablehlo")
 }

@@ -3,7 +3,7 @@
 //! It tries a fixed number, or goes on for `QOPT_FUZZ_SECONDS`.
 
 use fastrand::Rng;
-use qopt::run::array::{Array, from_text, to_text};
+use qopt::array::{Array, from_text, to_text};
 use qopt_ir::{Context, Registry};
 use std::time::Instant;
 

@@ -67,9 +67,12 @@ MlirContext qoptToolNewContext(MlirDialectRegistry registry) {
 }
 
 // The handler lives as long as the context, which is never freed.
-void qoptToolPrintDiagnostics(MlirContext context) {
+void qoptToolPrintDiagnostics(MlirContext context, MlirStringCallback write) {
   unwrap(context)->printOpOnDiagnostic(false);
-  new mlir::SourceMgrDiagnosticHandler(*new llvm::SourceMgr, unwrap(context));
+  llvm::raw_ostream *stream = &llvm::errs();
+  if (write)
+    stream = new mlir::detail::CallbackOstream(write, nullptr);
+  new mlir::SourceMgrDiagnosticHandler(*new llvm::SourceMgr, unwrap(context), *stream);
 }
 
 // The C API parses either a module without a name or a single op.

@@ -4,6 +4,7 @@ use crate::raw::{self, string_ref};
 use crate::{Block, Context, Location, Op, Registry, failure};
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
+use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_void};
 
 /// The folder of the clang that matches the LLVM in use.
@@ -31,7 +32,7 @@ unsafe extern "C" {
         error: MlirStringCallback,
         data: *mut c_void,
     );
-    fn qoptToolPrintDiagnostics(context: MlirContext);
+    fn qoptToolPrintDiagnostics(context: MlirContext, write: MlirStringCallback);
     fn qoptToolNewContext(registry: MlirDialectRegistry) -> MlirContext;
 }
 
@@ -122,8 +123,25 @@ fn nothing_to_report(problem: String) -> Result<(), String> {
 impl Context {
     /// Sends diagnostics to standard error, each with its line of source.
     pub fn print_diagnostics(self) {
-        unsafe { qoptToolPrintDiagnostics(self.0) }
+        unsafe { qoptToolPrintDiagnostics(self.0, None) }
     }
+
+    /// Keeps the same text for [`take_diagnostics`] instead.
+    pub fn keep_diagnostics(self) {
+        unsafe extern "C" fn keep(text: MlirStringRef, _: *mut c_void) {
+            KEPT.with_borrow_mut(|kept| kept.extend(unsafe { raw::bytes(text) }));
+        }
+        unsafe { qoptToolPrintDiagnostics(self.0, Some(keep)) }
+    }
+}
+
+thread_local! {
+    static KEPT: RefCell<Vec<u8>> = RefCell::default();
+}
+
+/// What this thread's contexts have kept since the last call.
+pub fn take_diagnostics() -> String {
+    String::from_utf8_lossy(&KEPT.take()).into_owned()
 }
 
 impl Op {

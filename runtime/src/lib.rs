@@ -12,3 +12,8 @@ pub fn symbols() -> Vec<(&'static str, *const ())> {
     ]
     .concat()
 }
+
+/// Runs compiled code in this process. After a failure the runtime is ready for the next call.
+pub fn attempt(code: impl FnOnce()) -> Result<(), qopt_failure::Failure> {
+    qopt_failure::catch(code).inspect_err(|_| qopt_hybrid::abandon())
+}

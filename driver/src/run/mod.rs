@@ -1,16 +1,13 @@
 //! `qopt run`: compiles in memory, runs, and prints the results as JSON.
 
-pub mod array;
-pub mod circuit;
-pub mod function;
-pub mod gradient;
+mod circuit;
+mod function;
 mod numpy;
 mod terminal;
 
 use crate::input::Input;
-use crate::{Compiler, output};
+use crate::{Compiler, array, output};
 use anyhow::Result;
-use qopt_ir::Op;
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -41,8 +38,8 @@ pub struct Options {
     pub circuit: circuit::Options,
 }
 
-/// What a runner works with.
-pub struct Session<'a> {
+/// One `qopt run`, and its times so far.
+struct Session<'a> {
     pub compiler: &'a Compiler,
     pub input: Input,
     pub options: &'a Options,
@@ -50,15 +47,6 @@ pub struct Session<'a> {
     compile_s: Option<f64>,
     run_s: f64,
 }
-
-/// A way to run programs: whether it suits this one, and how to get the JSON to print.
-pub type Runner = (fn(&Session, Op) -> bool, fn(&mut Session, Op) -> Result<Json>);
-
-/// The first that suits a program runs it. Any other program is a [`function`].
-#[rustfmt::skip]
-pub const RUNNERS: &[Runner] = &[
-    (circuit::suits, circuit::run),
-];
 
 impl Session<'_> {
     /// Ends the compile time, then times `run` on a fresh state for each repeat. Returns the last outcome.
@@ -99,6 +87,5 @@ pub fn main(compiler: &Compiler, options: &Options) -> Result<()> {
 fn run_module(session: &mut Session) -> Result<Json> {
     anyhow::ensure!(session.options.circuit.observable.is_none(), "--observable is for OpenQASM programs");
     let module = session.compiler.import(session.input.load(session.compiler)?)?;
-    let runner = RUNNERS.iter().find(|(suits, _)| suits(session, module));
-    runner.map_or(function::run as fn(&mut Session, Op) -> _, |runner| runner.1)(session, module)
+    if circuit::suits(session, module) { circuit::run(session, module) } else { function::run(session, module) }
 }

@@ -1,6 +1,6 @@
 //! Arrays in NumPy's `.npy` and `.npz` files. NumPy has no `bf16`, so such arrays are read and written as `float32`.
 
-use super::array::{Array, Element, Float};
+use crate::array::{Array, Element, Float};
 use crate::output;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader};

@@ -37,8 +37,8 @@ fn front_end(flags: &Flags, headers: &[Header]) -> Result<(Command, Scratch)> {
 /// The IR of a C or C++ file before any optimisation, with at least its line numbers. `language` is as for `-x`.
 pub fn compile_c(source: &Path, language: &str, flags: &Flags, headers: &[Header]) -> Result<Module> {
     let (mut clang, own_headers) = front_end(flags, headers)?;
-    if language.starts_with("c++") && !flags.has_prefix("-std=") && !flags.has_prefix("--std") {
-        clang.args(["-std=gnu++20", "-Wno-deprecated-volatile"]);
+    if language.starts_with("c++") {
+        clang.args(flags.cpp_defaults());
     }
     let for_other_language = |flag: &&OsString| {
         flag.to_str()

@@ -179,6 +179,15 @@ impl Flags {
         }
     }
 
+    /// What clang needs for C++ beyond these flags.
+    pub fn cpp_defaults(&self) -> &'static [&'static str] {
+        if self.has_prefix("-std=") || self.has_prefix("--std") {
+            &[]
+        } else {
+            &["-std=gnu++20", "-Wno-deprecated-volatile"]
+        }
+    }
+
     /// Whether the user's own code is to be left as written, for a debugger.
     pub fn is_unoptimized(&self) -> bool {
         self.level.as_deref() == Some("0")

@@ -7,6 +7,10 @@ use llvm_sys::orc2::*;
 /// Code in memory. It sees the process's symbols, libm's vector functions and those it was given.
 pub struct Jit(LLVMOrcLLJITRef);
 
+// SAFETY: ORC locks its session, and the code is compiled before it gets there.
+unsafe impl Send for Jit {}
+unsafe impl Sync for Jit {}
+
 impl Drop for Jit {
     fn drop(&mut self) {
         // Nothing can be done about a failure to release the code.
@@ -66,7 +70,10 @@ impl Jit {
         let mut address = 0;
         unsafe {
             check(LLVMOrcLLJITLookup(self.0, &mut address, c_string(name).as_ptr()))?;
-            Ok(Entry { function: std::mem::transmute::<usize, extern "C" fn(*mut u64)>(address as usize), _code: self })
+            Ok(Entry {
+                function: std::mem::transmute::<usize, extern "C-unwind" fn(*mut u64)>(address as usize),
+                _code: self,
+            })
         }
     }
 }
@@ -74,7 +81,7 @@ impl Jit {
 /// A compiled function of one pointer. It is trusted as any program that the user asks to run is.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    function: extern "C" fn(*mut u64),
+    function: extern "C-unwind" fn(*mut u64),
     _code: &'a Jit,
 }
 

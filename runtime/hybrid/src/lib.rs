@@ -9,9 +9,12 @@ mod cudaq;
 mod derivative;
 mod observables;
 mod readout;
+mod results;
 mod store;
+
+pub use store::abandon;
 
 /// The C entry points by name, for the JIT.
 pub fn symbols() -> Vec<(&'static str, *const ())> {
-    [abi::symbols(), cudaq::symbols()].concat()
+    [abi::symbols(), cudaq::symbols(), results::symbols()].concat()
 }

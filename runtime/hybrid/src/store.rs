@@ -24,6 +24,12 @@ pub fn with_store<T>(action: impl FnOnce(&mut Store) -> T) -> T {
     STORE.with_borrow_mut(action)
 }
 
+/// Forgets this thread's circuits and executions, after the code that ran them has stopped.
+pub fn abandon() {
+    STORE.take();
+    qopt_simulator::abandon();
+}
+
 impl Store {
     pub fn begin(&mut self, shots: Option<u64>) {
         if let Some(circuit) = self.with_state.take().and_then(|number| self.get(number)) {

@@ -1,7 +1,7 @@
 //! What compiled kernels call. Each function acts on the calling thread's innermost execution.
 //!
 //! A qubit is an `i32`. `ones` and `zeros` are the masks of the controls. `at` is null or the C
-//! string `file:line:column`; an error is printed after it and ends the process with status 1.
+//! string `file:line:column`; an error [stops](qopt_failure::stop) the program and names that place.
 //!
 //! # Safety
 //! Every pointer must be valid for the length that its function states, and `at` as above.
@@ -9,7 +9,6 @@
 
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
-use std::io::Write;
 use std::sync::Arc;
 
 use qopt_gates::{Complex64, Gate, Matrix};
@@ -19,15 +18,9 @@ use crate::{Controls, Error, Instruction, Measurement, Pauli, Result, Simulator,
 
 pub type At = *const c_char;
 
-/// Reports `message` at the source location `at`, and ends the process.
+/// Stops the program with `message`, at the source location `at`.
 pub unsafe fn fail(at: At, message: &dyn Display) -> ! {
-    let place = match at.is_null() {
-        true => String::new(),
-        false => format!("{}: ", unsafe { CStr::from_ptr(at) }.to_string_lossy()),
-    };
-    // Nothing can be done about a closed standard error.
-    let _ = writeln!(std::io::stderr(), "{place}error: {message}");
-    std::process::exit(1)
+    qopt_failure::stop((!at.is_null()).then(|| unsafe { CStr::from_ptr(at) }.to_string_lossy().into()), message)
 }
 
 pub unsafe fn attempt<T>(at: At, action: impl FnOnce(&mut Simulator) -> Result<T>) -> T {
@@ -53,7 +46,7 @@ macro_rules! entry_points {
             $(#[$doc])*
             #[unsafe(no_mangle)]
             #[allow(unsafe_op_in_unsafe_fn)]
-            pub unsafe extern "C" fn $name($($arguments)*) $(-> $result)? $body
+            pub unsafe extern "C-unwind" fn $name($($arguments)*) $(-> $result)? $body
         )*
 
         /// The C entry points by name, for the JIT.

@@ -34,7 +34,7 @@ pub use memory::check_fits;
 pub use observable::{Factor, Observable, Term};
 pub use qopt_gates::{Complex64, Gate, Matrix};
 pub use run::{Outcomes, Run, right_to_left};
-pub use session::{begin, begin_run, configure, end, next_run, settings, take_outcomes, with_current};
+pub use session::{abandon, begin, begin_run, configure, end, next_run, settings, take_outcomes, with_current};
 pub use shift::{shift_rule, shifted_gradient};
 pub use simulator::{Measurement, Progress, Settings, Simulator};
 pub use state::{Backend, Precision};

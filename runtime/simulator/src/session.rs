@@ -61,6 +61,11 @@ pub(crate) fn tidy() {
     SESSION.with_borrow_mut(|session| session.implicit.take_if(|simulator| simulator.allocated() == 0));
 }
 
+/// Forgets this thread's executions, after the code that ran them has stopped.
+pub fn abandon() {
+    SESSION.take();
+}
+
 /// Begins an execution with no qubits, in which a measurement comes out at once, at random.
 pub fn begin() {
     begin_run(Some(1));

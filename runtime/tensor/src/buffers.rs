@@ -39,8 +39,7 @@ fn class_of(bytes: usize) -> (usize, usize) {
 }
 
 fn out_of_memory(bytes: usize) -> ! {
-    eprintln!("error: out of memory for a tensor of {bytes} bytes");
-    std::process::exit(1)
+    qopt_failure::stop(None, format_args!("out of memory for a tensor of {bytes} bytes"))
 }
 
 impl Pool {
@@ -87,7 +86,7 @@ unsafe fn header_of(buffer: *mut u8) -> Header {
 
 /// Uninitialised memory, aligned to a cache line.
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_tensor_allocate(bytes: usize) -> *mut u8 {
+pub extern "C-unwind" fn qopt_tensor_allocate(bytes: usize) -> *mut u8 {
     if bytes > isize::MAX as usize {
         out_of_memory(bytes);
     }
@@ -103,7 +102,7 @@ pub extern "C" fn qopt_tensor_allocate(bytes: usize) -> *mut u8 {
 /// # Safety
 /// `buffer` came from [`qopt_tensor_allocate`].
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_tensor_duplicate(buffer: *mut u8) -> *mut u8 {
+pub unsafe extern "C-unwind" fn qopt_tensor_duplicate(buffer: *mut u8) -> *mut u8 {
     // SAFETY: the caller's promise.
     unsafe { copy_into_new(buffer, 0) }
 }
@@ -123,7 +122,7 @@ unsafe fn copy_into_new(buffer: *mut u8, at_least: usize) -> *mut u8 {
 /// # Safety
 /// `buffer` came from [`qopt_tensor_allocate`], and is used again only if it is returned.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_tensor_reserve(buffer: *mut u8, bytes: usize) -> *mut u8 {
+pub unsafe extern "C-unwind" fn qopt_tensor_reserve(buffer: *mut u8, bytes: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
     unsafe {
         if bytes <= header_of(buffer).capacity {

@@ -76,10 +76,10 @@ pub fn parallel_map<T: Send + Sync>(count: usize, task: impl Fn(usize) -> T + Sy
 /// # Safety
 /// `body` must be safe to call with `context` from several threads at once on disjoint ranges.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_parallel_for(
+pub unsafe extern "C-unwind" fn qopt_parallel_for(
     count: i64,
     grain: i64,
-    body: unsafe extern "C" fn(*mut c_void, i64, i64),
+    body: unsafe extern "C-unwind" fn(*mut c_void, i64, i64),
     context: *mut c_void,
 ) {
     let context = context.expose_provenance();

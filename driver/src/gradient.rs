@@ -1,13 +1,18 @@
-//! `--grad`: a function that gives another's value and gradients.
+//! A function that gives another's value and gradients.
 
-use super::array::Array;
 use anyhow::{Result, bail, ensure};
 use qopt_ad::{Activity, Mode, Request};
 use qopt_ir::{Builder, Function, Symbols, Value};
 
+pub struct Gradient {
+    /// Takes the same arguments, and then a zeroed shadow for each of `shadowed`.
+    pub function: Function,
+    /// The places of the wanted memrefs among the arguments.
+    pub shadowed: Vec<usize>,
+}
+
 /// Adds a function that returns the value of `function`, then its gradient for each argument in `wanted`.
-/// It takes the same arguments and then a zeroed shadow for each wanted memref, which is appended to `arguments`.
-pub fn add_function(function: Function, wanted: &[usize], arguments: &mut Vec<Array>) -> Result<Function> {
+pub fn add_function(function: Function, wanted: &[usize]) -> Result<Gradient> {
     let (name, (inputs, results)) = (function.symbol(), function.signature());
     let value_type = match results[..] {
         [ty] if ty.element().is_float() && ty.shape().iter().all(|&extent| extent == 1) && !ty.is_memref() => ty,
@@ -29,9 +34,6 @@ pub fn add_function(function: Function, wanted: &[usize], arguments: &mut Vec<Ar
     }
     let with = |activity| (0..inputs.len()).filter(|&index| activities[index] == activity).collect::<Vec<_>>();
     let (shadowed, active) = (with(Activity::Dup), with(Activity::Active));
-    for &index in &shadowed {
-        arguments.push(Array { bytes: vec![0; arguments[index].bytes.len()], ..arguments[index].clone() });
-    }
 
     let parameters: Vec<_> = inputs.iter().copied().chain(shadowed.iter().map(|&index| inputs[index])).collect();
     let outputs: Vec<_> = std::iter::once(value_type).chain(wanted.iter().map(|&index| inputs[index])).collect();
@@ -50,5 +52,5 @@ pub fn add_function(function: Function, wanted: &[usize], arguments: &mut Vec<Ar
     let returned = |index| active.binary_search(&index).ok().map(|place| conjugate(request.result(1 + place)));
     let gradients = wanted.iter().filter_map(|&index| shadow(index).or_else(|| returned(index)));
     b.func_return(&std::iter::once(request.result(0)).chain(gradients).collect::<Vec<_>>());
-    Ok(gradient)
+    Ok(Gradient { function: gradient, shadowed })
 }

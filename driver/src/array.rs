@@ -161,11 +161,10 @@ pub struct Array {
 }
 
 impl Array {
-    /// For a type with a static shape.
-    pub fn zeros(ty: Type, element: Element) -> Result<Self> {
-        let (shape, mut bytes) = (ty.shape().iter().map(|&extent| extent as usize).collect::<Vec<_>>(), Vec::new());
+    pub fn zeros(element: Element, shape: Vec<usize>) -> Result<Self> {
+        let mut bytes = Vec::new();
         let length = shape.iter().fold(element.size(), |length, &extent| length.saturating_mul(extent));
-        bytes.try_reserve_exact(length).with_context(|| format!("no memory for a `{ty}`"))?;
+        bytes.try_reserve_exact(length).with_context(|| format!("no memory for an array of the shape {shape:?}"))?;
         bytes.resize(length, 0);
         Ok(Self { element, shape, bytes })
     }

@@ -1,0 +1,58 @@
+"""The Python package on Catalyst's `qjit` functions."""
+
+import unittest
+
+import catalyst
+import jax.numpy as jnp
+import numpy as np
+import pennylane as qml
+import qopt
+
+
+@qml.qnode(qml.device("lightning.qubit", wires=2))
+def circuit(angles):
+    for angle in angles:
+        qml.RX(angle, 0)
+    qml.CNOT([0, 1])
+    return qml.expval(qml.Z(1))
+
+
+class Qjit(unittest.TestCase):
+    def test_value_and_gradient_with_autograph(self):
+        @catalyst.qjit(autograph=True)
+        def cost(parameters):
+            return parameters["scale"] * circuit(jnp.sin(parameters["angles"]))
+
+        compiled, angles = qopt.compile(cost), np.array([0.1, 0.2, 0.3])
+        parameters, turn = {"scale": 2.0, "angles": angles}, np.sin(angles).sum()
+        np.testing.assert_allclose(compiled(parameters), 2 * np.cos(turn))
+        gradient = compiled.grad()(parameters)
+        np.testing.assert_allclose(gradient["scale"], np.cos(turn))
+        np.testing.assert_allclose(gradient["angles"], -2 * np.sin(turn) * np.cos(angles))
+
+    def test_results_whose_size_is_an_argument(self):
+        @catalyst.qjit
+        def last_is_one(wires):
+            @qml.qnode(qml.device("lightning.qubit", wires=wires))
+            def flip():
+                qml.X(wires - 1)
+                return qml.probs()
+
+            return flip(), 2 * wires
+
+        compiled = qopt.compile(last_is_one)
+        for wires in [1, 3]:
+            probabilities, twice = compiled(wires)
+            np.testing.assert_allclose(probabilities, np.eye(2**wires)[1])
+            self.assertEqual(twice, 2 * wires)
+
+    def test_a_failed_assertion_is_an_exception(self):
+        @catalyst.qjit
+        def checked(x):
+            catalyst.debug_assert(x > 0, "x must be positive")
+            return circuit([x])
+
+        compiled = qopt.compile(checked)
+        with self.assertRaisesRegex(qopt.ExecutionError, "x must be positive"):
+            compiled(-1.0)
+        np.testing.assert_allclose(compiled(1.0), np.cos(1))
