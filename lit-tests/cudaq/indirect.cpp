@@ -1,7 +1,7 @@
 // An indirect call under a modifier may have candidates that measure, as long as none of them is chosen.
 // RUN: qopt build -Og %s -o %t && %t | FileCheck %s
 // RUN: not %t measure 2>&1 | FileCheck %s --check-prefix=CHOSEN
-// RUN: not qopt build -fsyntax-only -DPRINT %s 2>&1 | grep "cannot pass object of non-trivial type"
+// RUN: not qopt build -fsyntax-only -DPRINT %s 2>&1 | grep "cannot pass non-trivial object"
 
 #include <cudaq.h>
 
