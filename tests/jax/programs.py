@@ -389,6 +389,30 @@ def factorisations(rng):
 
 
 @family
+def singular_values(rng):
+    batch, (m, n) = pick(rng, (), (2,)), between(rng, 1, 7, 2)
+
+    def function(a):
+        u, s, vh = jnp.linalg.svd(a, full_matrices=False)
+        whole = jnp.linalg.svd(jnp.full((m, n), 1e200))
+        unitary = [factor @ factor.T for factor in (whole.U, whole.Vh)]
+        return [s, (u * jnp.sin(s)[..., None, :]) @ vh, jnp.linalg.pinv(a), jnp.linalg.svdvals(a), unitary]
+
+    return Program(function, [pick(rng, real, complex_)(rng, (*batch, m, n))], tolerance=1e-7)
+
+
+@family
+def tridiagonal_systems(rng):
+    batch, n = pick(rng, (), (2,)), pick(rng, 1, 2, 7, 12)
+
+    def function(below, on, above, b):
+        solved = jax.lax.linalg.tridiagonal_solve(below.at[..., 0].set(0), on, above.at[..., -1].set(0), b)
+        return [solved, jnp.frexp(b), jnp.ldexp(b, 3)]
+
+    return Program(function, [*(real(rng, (*batch, n)) for _ in range(3)), real(rng, (*batch, n, 2))], tolerance=1e-7)
+
+
+@family
 def counted_loops(rng):
     steps, width = between(rng, 1, 9, 2)
 

@@ -57,10 +57,11 @@ fn get(b: &Builder, stack: Value, row: Value, ty: Type) -> Value {
     if ty.is_tensor() { whole } else { b.value("tensor.extract", &[whole], ty) }
 }
 
-fn constant_trip_count(op: ForOp) -> Option<i64> {
+fn constant_height(op: ForOp) -> Option<i64> {
     let [lower, upper, step] = [op.lower(), op.upper(), op.step()].map(Value::constant_int);
     let trips = (upper?.checked_sub(lower?)? - 1).checked_div(step?)? + 1;
-    (trips > 1 && !op.is_unsigned()).then_some(trips)
+    // With fewer rows, a stack could be taken for the row itself.
+    (!op.is_unsigned()).then_some(trips.max(2))
 }
 
 /// Stores a value of a loop's body, and returns it as the backward body has it at `start`.
@@ -69,7 +70,7 @@ pub(crate) fn store(body: Block, start: &Builder, counter: Option<Value>, value:
     let (owner, ty) = (body.parent().expect("the block exists"), value.ty());
     let before = Builder::before(owner);
     if let (Some(op), Some(counter)) = (owner.cast::<ForOp>(), counter) {
-        let (init, row) = (empty(&before, ty, constant_trip_count(op)), Counting::new(op).iteration(start, counter));
+        let (init, row) = (empty(&before, ty, constant_height(op)), Counting::new(op).iteration(start, counter));
         let b = Builder::after_definition(value).at(value.location());
         let stack = put(
             &b,

@@ -22,6 +22,7 @@ mod numerical;
 mod random;
 mod reductions;
 mod special;
+mod spectra;
 mod types;
 
 pub(crate) use indexing::places_of;
@@ -136,7 +137,7 @@ fn pointwise(op: Op, b: &Builder, operands: &[Tensor]) -> Option<Tensor> {
         ("select", &[test, yes, no]) => test.select(yes, no),
         ("clamp", &[low, x, high]) => x.max(low).min(high),
         ("convert", &[x]) => x.convert(element),
-        ("bitcast_convert", &[x]) if element.width() == x.element().width() => x.bitcast(element),
+        ("bitcast_convert", &[x]) if element.width() == x.element().width() => special::from_bits(x, element),
         ("reduce_precision", &[x]) => {
             special::reduce_precision(x, op.attr("exponent_bits")?.as_int()?, op.attr("mantissa_bits")?.as_int()?)
         }

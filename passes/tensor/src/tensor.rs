@@ -108,7 +108,7 @@ impl Tensor {
         self.shape()[self.axis(axis) as usize]
     }
 
-    fn axis(self, axis: i64) -> i64 {
+    pub fn axis(self, axis: i64) -> i64 {
         if axis < 0 { axis + self.rank() as i64 } else { axis }
     }
 

@@ -1,10 +1,6 @@
 //! Matrix factorisations as loops over columns, on the last two axes of real or complex tensors.
 
-use crate::rules::ONCE;
 use crate::tensor::{Tensor, resized};
-
-/// Rounds of Jacobi's method; it converges quadratically, and needs under 10 even for large matrices.
-const JACOBI_SWEEPS: i64 = 12;
 
 /// The other triangle of the result is zero.
 pub(super) fn cholesky(a: Tensor, lower: bool) -> Tensor {
@@ -84,40 +80,30 @@ pub(super) fn householder_product(packed: Tensor, taus: Tensor) -> Tensor {
     })[0]
 }
 
-/// Eigenvectors in columns, and ascending eigenvalues, of a Hermitian matrix.
-///
-/// Jacobi's method finds them without derivatives. One step of perturbation theory then changes nothing but gives
-/// them their first derivatives, which are far cheaper than those of the iteration.
-pub(super) fn eigen(a: Tensor, lower: bool) -> [Tensor; 2] {
-    let a = a.hermitian(lower);
-    let (n, fixed) = (
-        a.extent(-1),
-        a.by_halves(|half| {
-            half.with(half.b.op("array.detach").operands(&[half.value]).attr(ONCE, half.b.unit_attr()).value(half.ty()))
-        }),
-    );
-    let [diagonalised, vectors] = Tensor::repeat(JACOBI_SWEEPS * n, [fixed, a.identity_like()], |step, [d, v]| {
-        // Index i meets index (step - i) mod n, so that n steps pair all indices.
-        let own = d.column_numbers();
-        let partner = (step + n - own) % n;
-        let swapped = |m: Tensor| m.take_along_last(partner.stretch(&m.shape()));
-        let (diagonal, coupling) = (d.diagonal().real().unsqueeze(-2), swapped(d).diagonal().unsqueeze(-2));
-        let (gap, size) = (swapped(diagonal) - diagonal, coupling.abs());
-        let sign = (gap.gt(0.0) | (gap.eq(0.0) & own.lt(partner))).select(gap.like(2.0), -2.0);
-        let idle = size.eq(0.0) | own.eq(partner);
-        let slope = idle.select(gap.like(0.0), sign / (gap.abs() + gap.with_imaginary(size * 2.0).abs()));
-        let cosine = ((slope * size).unary("square") + 1.0).unary("rsqrt");
-        let sine = coupling.conjugate().by_halves(|half| half * slope * cosine);
-        let rotate = |m: Tensor| m.by_halves(|half| half * cosine) - swapped(m) * sine;
-        [rotate(rotate(d).adjoint()), rotate(v)]
+/// The solution for `b` of the system with these three diagonals, and the pivots, as in LAPACK's `gtsv`.
+pub(super) fn tridiagonal(diagonals: [Tensor; 3], b: Tensor) -> [Tensor; 2] {
+    let (n, width) = (b.extent(-2), 3 + b.extent(-1));
+    let numbers = b.row_numbers();
+    let [below, on, above] = diagonals.map(|diagonal| diagonal.unsqueeze(-1));
+    // A row is its three elements from the column that is being eliminated, then its right sides.
+    let rows = Tensor::concatenate(&[below, on, numbers.lt(n - 1).select(above, 0.0), b], -1);
+    let advance = |row: Tensor| {
+        Tensor::concatenate(&[row.part(-1, 1..3), row.part(-1, 0..1).like(0.0), row.part(-1, 3..width)], -1)
+    };
+    let lead = |row: Tensor| row.part(-1, 0..1);
+    let [upper, last] = Tensor::repeat(n - 1, [rows, advance(rows.part(-2, 0..1))], |i, [upper, row]| {
+        let next = rows.line(-2, i + 1);
+        let swaps = lead(next).detach().abs().gt(lead(row).detach().abs());
+        let (pivot, other) = (swaps.select(next, row), swaps.select(row, next));
+        [upper.with_line(-2, i, pivot), advance(other - lead(other) / lead(pivot) * pivot)]
     });
-    let values = diagonalised.diagonal().real();
-    let order = Tensor::sort_order(&[values], |pair| pair[0].lt(pair[1]));
-    let (values, vectors) =
-        (values.take_along_last(order), vectors.take_along_last(order.unsqueeze(-2).stretch(&a.shape())));
-    let change = vectors.adjoint().matmul((a - fixed).matmul(vectors));
-    let gaps = values.unsqueeze(-2) - values.unsqueeze(-1);
-    let mixing =
-        change.by_halves(|half| gaps.eq(0.0).select(half.like(0.0), half / gaps.eq(0.0).select(gaps.like(1.0), gaps)));
-    [vectors + vectors.matmul(mixing), values + change.diagonal().real()]
+    let upper = numbers.eq(n - 1).select(last, upper);
+    let zeros = b.part(-2, 0..1).like(0.0);
+    let [solution, ..] = Tensor::repeat(n, [b, zeros, zeros], |step, [solution, next, after]| {
+        let i = step.bits(n - 1) - step;
+        let row = upper.line(-2, i);
+        let x = (row.part(-1, 3..width) - row.part(-1, 1..2) * next - row.part(-1, 2..3) * after) / lead(row);
+        [solution.with_line(-2, i, x), x, next]
+    });
+    [solution, upper.at(-1, 0)]
 }

@@ -1,6 +1,7 @@
 //! The custom calls that JAX emits for the CPU: LAPACK's routines, and annotations.
 
-use super::factorisations::{Triangular, cholesky, eigen, householder, householder_product, lower_upper};
+use super::factorisations::{Triangular, cholesky, householder, householder_product, lower_upper, tridiagonal};
+use super::spectra::{eigen, singular};
 use crate::tensor::Tensor;
 use qopt_ir::{Op, Result};
 use qopt_stablehlo::elementwise::Class;
@@ -19,8 +20,13 @@ pub(super) fn custom_call(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
         a.rank() >= 2
             && operands.iter().all(|x| inexact(x) && x.element() == a.element() && x.shape().iter().all(|&n| n > 0))
     };
+    if !["potrf", "trsm", "getrf", "geqrf", "orgqr", "ungqr", "syevd", "heevd", "gesdd", "gesvd", "gtsv"]
+        .contains(&routine)
+    {
+        return Err(unknown());
+    }
     let a = *operands
-        .first()
+        .get(if routine == "gtsv" { 3 } else { 0 })
         .filter(valid)
         .ok_or_else(|| op.error(format!("`{target}` needs matrices of one float type")))?;
     let settings = op.attr("mhlo.backend_config").or(op.attr("backend_config"));
@@ -59,6 +65,16 @@ pub(super) fn custom_call(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
         ("syevd" | "heevd", []) if square => {
             let [vectors, values] = eigen(a, is("uplo", b'L'));
             vec![vectors, values, status(values.ne(values))]
+        }
+        ("gesdd" | "gesvd", []) if op.result_count() == 5 => {
+            let [u, values, v] = singular(a, is("mode", b'A'));
+            let unused = |index| a.filled(op.result(index).ty(), 0.0);
+            let [u, vh] = if is("mode", b'N') { [unused(2), unused(3)] } else { [u, v.adjoint()] };
+            vec![a, values, u, vh, status(values.ne(values))]
+        }
+        ("gtsv", &[on, above, _]) if operands[..3].iter().all(|x| x.shape() == a.shape()[..a.rank() - 1]) => {
+            let [solution, pivots] = tridiagonal([operands[0], on, above], a);
+            vec![operands[0], pivots, above, solution, status(pivots.eq(0.0))]
         }
         _ => return Err(unknown()),
     })
