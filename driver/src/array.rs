@@ -7,21 +7,24 @@ use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use qopt_ir::{DYNAMIC, Type};
 use serde_json::Value as Json;
+use std::fmt::{self, Display, Formatter};
 
 const NOT_FINITE: [(&str, f64); 3] = [("NaN", f64::NAN), ("-Infinity", f64::NEG_INFINITY), ("Infinity", f64::INFINITY)];
 
 pub fn from_text(text: &str) -> Result<Json> {
-    let mut quoted = text
-        .replace("\"NaN\"", "NaN")
-        .replace("Infinity\"", "Infinity")
-        .replace("\"-Inf", "-Inf")
-        .replace("\"Inf", "Inf");
-    quoted = quoted.replace("NaN", "\"NaN\"").replace("Infinity", "\"Infinity\"").replace("-\"Inf", "\"-Inf");
-    Ok(serde_json::from_str(&quoted)?)
-}
-
-pub fn to_text(json: &Json) -> String {
-    NOT_FINITE.iter().fold(json.to_string(), |text, (word, _)| text.replace(&format!("\"{word}\""), word))
+    let (mut json, mut rest, mut in_string) = (String::new(), text, false);
+    while let Some(first) = rest.chars().next() {
+        let bare = NOT_FINITE.iter().find(|(word, _)| !in_string && rest.starts_with(word));
+        let length = match bare {
+            Some((word, _)) => word.len(),
+            None if first == '\\' => rest.ceil_char_boundary(2),
+            None => first.len_utf8(),
+        };
+        let quote = if bare.is_some() { "\"" } else { "" };
+        json.extend([quote, &rest[..length], quote]);
+        (rest, in_string) = (&rest[length..], in_string != (first == '"'));
+    }
+    Ok(serde_json::from_str(&json)?)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -69,7 +72,7 @@ impl Float {
         Ok(())
     }
 
-    fn decode(self, bytes: &[u8]) -> Json {
+    fn write(self, f: &mut Formatter, bytes: &[u8]) -> fmt::Result {
         let bits = widen(bytes);
         let value = match self {
             Self::F16 => f16::from_bits(bits as u16).to_f64(),
@@ -78,7 +81,10 @@ impl Float {
             Self::F64 => f64::from_bits(bits),
         };
         let named = NOT_FINITE.iter().find(|(_, special)| *special == value || (special.is_nan() && value.is_nan()));
-        named.map_or(value.into(), |&(word, _)| word.into())
+        match named {
+            Some((word, _)) => f.write_str(word),
+            None => Json::from(value).fmt(f),
+        }
     }
 }
 
@@ -140,14 +146,14 @@ impl Element {
         Ok(())
     }
 
-    fn decode(self, bytes: &[u8]) -> Json {
+    fn write(self, f: &mut Formatter, bytes: &[u8]) -> fmt::Result {
         let spare = 64 - 8 * bytes.len().min(8);
         match self {
-            Self::Bool => (bytes[0] & 1 != 0).into(),
-            Self::Int { unsigned: true, .. } => widen(bytes).into(),
-            Self::Int { .. } => ((widen(bytes) << spare) as i64 >> spare).into(),
-            Self::Float(float) => float.decode(bytes),
-            Self::Complex(float) => bytes.chunks(float.size()).map(|part| float.decode(part)).collect(),
+            Self::Bool => (bytes[0] & 1 != 0).fmt(f),
+            Self::Int { unsigned: true, .. } => widen(bytes).fmt(f),
+            Self::Int { .. } => ((widen(bytes) << spare) as i64 >> spare).fmt(f),
+            Self::Float(float) => float.write(f, bytes),
+            Self::Complex(float) => write_part(f, Self::Float(float), &[2], bytes),
         }
     }
 }
@@ -161,14 +167,6 @@ pub struct Array {
 }
 
 impl Array {
-    pub fn zeros(element: Element, shape: Vec<usize>) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let length = shape.iter().fold(element.size(), |length, &extent| length.saturating_mul(extent));
-        bytes.try_reserve_exact(length).with_context(|| format!("no memory for an array of the shape {shape:?}"))?;
-        bytes.resize(length, 0);
-        Ok(Self { element, shape, bytes })
-    }
-
     /// Reads a value of a scalar, tensor or memref type. The JSON decides the dynamic extents.
     pub fn from_json(json: &Json, ty: Type) -> Result<Self> {
         let mut level = Some(json);
@@ -192,14 +190,22 @@ impl Array {
             (Some(extent), _) => bail!("expected an array of {extent} in dimension {dimension}, found {}", brief(json)),
         }
     }
+}
 
-    pub fn to_json(&self) -> Json {
-        self.part_to_json(&self.shape, &self.bytes)
+/// As JSON.
+impl Display for Array {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write_part(f, self.element, &self.shape, &self.bytes)
     }
+}
 
-    fn part_to_json(&self, shape: &[usize], bytes: &[u8]) -> Json {
-        let Some((&extent, inner)) = shape.split_first() else { return self.element.decode(bytes) };
-        let step = bytes.len() / extent.max(1);
-        (0..extent).map(|index| self.part_to_json(inner, &bytes[index * step..][..step])).collect()
+fn write_part(f: &mut Formatter, element: Element, shape: &[usize], bytes: &[u8]) -> fmt::Result {
+    let Some((&extent, inner)) = shape.split_first() else { return element.write(f, bytes) };
+    let step = bytes.len() / extent.max(1);
+    f.write_str("[")?;
+    for index in 0..extent {
+        f.write_str(if index == 0 { "" } else { "," })?;
+        write_part(f, element, inner, &bytes[index * step..][..step])?;
     }
+    f.write_str("]")
 }

@@ -21,11 +21,7 @@ pub fn main(compiler: &Compiler, emit: Option<Format>, selection: &Selection) ->
     if flags.files().next().is_none() {
         bail!("no input files");
     }
-    if let Some((path, _)) =
-        flags.files().find(|(path, _)| flags.output.as_ref().is_some_and(|output| output::is_same_file(output, path)))
-    {
-        bail!("{} is both an input and the output", path.display());
-    }
+    flags.files().try_for_each(|(path, _)| output::refuse_overwriting(path, flags.output.as_deref()))?;
     match (emit, flags.goal) {
         (Some(format), _) => compile_each(compiler, format, None, selection),
         (None, Goal::Assembly) => compile_each(compiler, Format::Asm, Some("s"), selection),

@@ -29,6 +29,11 @@ impl Port {
         Ok(Self { element: Element::of(ty.element())?, shape, has_descriptor: is_fresh || ty.is_memref(), is_fresh })
     }
 
+    /// The size of its elements, if its shape is static.
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().fold(self.element.size(), |bytes, &extent| bytes.saturating_mul(extent))
+    }
+
     fn words(&self) -> usize {
         if self.has_descriptor { 3 + 2 * self.shape.len() } else { 1 }
     }
@@ -56,7 +61,7 @@ impl Callable {
         let (module, name) = (function.module(), function.symbol());
         let (inputs, declared) = qopt_tensor::original_type(function);
         if let Some(ty) = inputs.iter().find(|ty| ty.is_memref() && **ty != ty.element().memref(&ty.shape())) {
-            bail!("`{name}` takes a `{ty}`, but --args gives only memrefs without a layout");
+            bail!("`{name}` takes a `{ty}`, but only memrefs without a layout can be passed");
         }
         let ports = |types: &[Type]| types.iter().map(|&ty| Port::of(ty)).collect::<Result<Vec<_>>>();
         let (parameters, results) = (ports(&inputs)?, ports(&declared)?);

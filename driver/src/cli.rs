@@ -65,11 +65,11 @@ pub(crate) struct Shared {
 impl Shared {
     /// Takes these options out of a command line that clap cannot describe.
     fn extract(arguments: Vec<OsString>) -> Result<(Self, Vec<OsString>)> {
-        let (mut shared, mut rest) = (Self::default(), Vec::new());
-        // `run` has options of the same names.
-        let selects = arguments.iter().all(|word| word != "run");
+        let (mut shared, mut rest) = (Self::default(), Vec::<OsString>::new());
         let mut arguments = arguments.into_iter();
         while let Some(argument) = arguments.next() {
+            // `run` has options of the same names.
+            let selects = rest.first().is_none_or(|command| command != "run");
             let text = argument.to_string_lossy().into_owned();
             let (name, joined) =
                 text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value.to_owned())));

@@ -105,7 +105,7 @@ impl Input {
     /// The contents of an MLIR or LLVM file, whose parsers do not bound their recursion.
     pub(crate) fn read_nested(&self) -> Result<Vec<u8>> {
         let bytes = self.read()?;
-        limits::check_nesting(&bytes, &self.name()).map(|()| bytes)
+        limits::check_text(&bytes, &self.name()).map(|()| bytes)
     }
 
     pub fn load(&self, compiler: &Compiler) -> Result<Program> {

@@ -13,12 +13,12 @@ pub fn stack_bytes() -> usize {
     address_space.map_or(1 << 30, |bytes| (bytes / 8).min(1 << 30)) as usize
 }
 
-/// Checks the depth of brackets in MLIR or LLVM text, outside strings and comments.
-pub fn check_nesting(text: &[u8], name: &str) -> Result<()> {
+/// Refuses what would crash the parser of MLIR or LLVM: deep brackets, and an `array<index>`.
+pub fn check_text(text: &[u8], name: &str) -> Result<()> {
     if text.starts_with(b"ML\xefR") || text.starts_with(b"BC\xc0\xde") {
         return Ok(());
     }
-    let mut open = Vec::new();
+    let (mut open, mut signs) = (Vec::new(), 0);
     for (number, line) in text.split(|&byte| byte == b'\n').enumerate() {
         let (mut bytes, mut in_string) = (line.iter().enumerate(), false);
         while let Some((column, &byte)) = bytes.next() {
@@ -28,13 +28,30 @@ pub fn check_nesting(text: &[u8], name: &str) -> Result<()> {
                 _ if in_string => {}
                 b';' => break,
                 b'/' if line.get(column + 1) == Some(&b'/') => break,
+                b'<' if line[..column].ends_with(b"array")
+                    && line[column + 1..].trim_ascii_start().starts_with(b"index") =>
+                {
+                    bail!(
+                        "{name}:{}:{}: error: an array attribute cannot hold `index`; use `i64`",
+                        number + 1,
+                        column + 1
+                    )
+                }
                 b'(' | b'[' | b'{' | b'<' => open.push(byte),
                 // `<` and `>` are also operators and parts of arrows.
                 b'>' => drop(open.pop_if(|last| *last == b'<' && line[..column].last() != Some(&b'-'))),
                 b')' | b']' | b'}' => while open.pop() == Some(b'<') {},
                 _ => {}
             }
-            if open.len() > NESTING {
+            // Each minus sign of an affine expression is a level too.
+            signs = if byte == b'-' && !in_string {
+                signs + 1
+            } else if byte.is_ascii_whitespace() {
+                signs
+            } else {
+                0
+            };
+            if open.len() + signs > NESTING {
                 bail!("{name}:{}:{}: error: brackets are nested more than {NESTING} deep", number + 1, column + 1);
             }
         }

@@ -46,6 +46,10 @@ pub(crate) fn main(registry: &Registry, shared: &Shared, arguments: Vec<OsString
         }
     };
     let format = shared.emit.unwrap_or(Format::Mlir);
+    // As with `mlir-opt`, MLIR may be rewritten in place.
+    if input.kind.language != "mlir" || !matches!(format, Format::Mlir | Format::Bytecode) {
+        output::refuse_overwriting(&input.path, destination.as_deref())?;
+    }
     if matches!(format, Format::Mlir | Format::Bytecode) && !shared.selection.is_empty() {
         bail!("--entry and --grad need --emit=stablehlo, llvm, asm or obj");
     }

@@ -2,7 +2,7 @@
 
 use crate::input::Program;
 use crate::{Compiler, Report};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use qopt_ir::llvm::FileKind;
 use std::io::Write;
 use std::path::Path;
@@ -63,10 +63,16 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
         Some(path) => replace(path, |draft| {
             std::fs::write(draft, bytes).with_context(|| format!("cannot write {}", path.display()))
         }),
-        None => match std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()) {
-            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-            outcome => outcome.context("cannot write to standard output"),
-        },
+        None => print(|out| out.write_all(bytes)),
+    }
+}
+
+/// Has `text` write to standard output. A reader that has left is no failure.
+pub fn print(text: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    match text(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
     }
 }
 
@@ -85,6 +91,8 @@ pub fn replace(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()
     std::fs::rename(draft, &path).with_context(failure)
 }
 
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.is_file() && a.canonicalize().ok() == b.canonicalize().ok()
+pub fn refuse_overwriting(input: &Path, output: Option<&Path>) -> Result<()> {
+    let is_same = |output: &Path| input.is_file() && input.canonicalize().ok() == output.canonicalize().ok();
+    ensure!(!output.is_some_and(is_same), "{} is both an input and the output", input.display());
+    Ok(())
 }

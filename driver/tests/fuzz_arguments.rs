@@ -3,7 +3,7 @@
 //! It tries a fixed number, or goes on for `QOPT_FUZZ_SECONDS`.
 
 use fastrand::Rng;
-use qopt::array::{Array, from_text, to_text};
+use qopt::array::{Array, from_text};
 use qopt_ir::{Context, Registry};
 use std::time::Instant;
 
@@ -36,7 +36,7 @@ fn arguments_are_refused_or_survive_printing() {
         }
         let text = String::from_iter(letters);
         let Ok(array) = from_text(&text).and_then(|json| Array::from_json(&json, ty)) else { continue };
-        let again = Array::from_json(&from_text(&to_text(&array.to_json())).unwrap(), ty).unwrap();
+        let again = Array::from_json(&from_text(&array.to_string()).unwrap(), ty).unwrap();
         assert_eq!(again.bytes, array.bytes, "{text} as {ty}");
         accepted += 1;
     }

@@ -55,13 +55,12 @@ fn compile_function(compiler: &Compiler, function: Function, wanted: &[usize]) -
 pub fn compile_mlir(py: Python, text: &str, name: &str, wanted: Vec<usize>) -> PyResult<Program> {
     with_compiler(py, |compiler| {
         let file = format!("<{name}>");
-        limits::check_nesting(text.as_bytes(), &file)?;
+        limits::check_text(text.as_bytes(), &file)?;
         let module = compiler.context.parse_module(text.as_bytes(), &file).report()?;
-        // Catalyst's module has further public functions, after the entry.
-        let code = match entry::public_functions(module).first() {
-            Some(&function) => compile_function(compiler, function, &wanted),
-            None => Err(anyhow::anyhow!("{file} has no public function")),
-        };
+        // Catalyst's entry is the first of several public functions.
+        let first = entry::public_functions(module).first().copied();
+        let function = entry::named(module, None, &file).or_else(|error| first.ok_or(error));
+        let code = function.and_then(|function| compile_function(compiler, function, &wanted));
         module.erase();
         Ok((code?, Vec::new()))
     })

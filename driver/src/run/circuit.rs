@@ -1,6 +1,6 @@
 //! Runs a quantum program for the distribution of its output bits.
 
-use super::{Session, function, terminal};
+use super::{Results, Session, function, terminal};
 use crate::array::{self, Array};
 use crate::distribution::Distribution;
 use crate::entry;
@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 use qopt_ir::Op;
 use qopt_qasm::Program;
 use qopt_simulator::Settings;
-use serde_json::Value as Json;
 
 const NO_GRADIENT: &str = "bit strings have no gradient; in OpenQASM, name an --observable";
 
@@ -56,7 +55,7 @@ pub fn suits(session: &Session, module: Op) -> bool {
     options.probabilities || options.shots.is_some() || (has("circuit.output") && !has("circuit.begin"))
 }
 
-pub fn run(session: &mut Session, module: Op) -> Result<Json> {
+pub fn run(session: &mut Session, module: Op) -> Result<Results> {
     ensure!(session.options.grad.is_empty(), NO_GRADIENT);
     let entry = function::find_entry(session, module)?;
     let arguments = function::read_arguments(session, entry)?;
@@ -64,7 +63,7 @@ pub fn run(session: &mut Session, module: Op) -> Result<Json> {
 }
 
 /// The inputs are compiled in as constants, and a program that is then only a list of gates is not compiled at all.
-pub fn run_openqasm(session: &mut Session) -> Result<Json> {
+pub fn run_openqasm(session: &mut Session) -> Result<Results> {
     let options = session.options;
     let settings = options.circuit.settings();
     let refuse =
@@ -98,9 +97,7 @@ pub fn run_openqasm(session: &mut Session) -> Result<Json> {
     }
 }
 
-fn measure(session: &mut Session, distribution: &Distribution, arguments: &[Array]) -> Result<Json> {
-    let (outcomes, _) = function::measure(session, arguments, |places| distribution.run(places))?;
-    let has_shots = session.options.circuit.shots.is_some();
-    let number = |weight: f64| if has_shots { Json::from(weight as u64) } else { Json::from(weight) };
-    Ok(qopt_simulator::right_to_left(outcomes).into_iter().map(|(bits, weight)| (bits, number(weight))).collect())
+fn measure(session: &mut Session, distribution: &Distribution, arguments: &[Array]) -> Result<Results> {
+    let (outcomes, _) = function::measure(session, arguments, &[], |places| distribution.run(places))?;
+    Ok(Results::Weights(qopt_simulator::right_to_left(outcomes)))
 }

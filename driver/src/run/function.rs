@@ -1,8 +1,8 @@
 //! Runs a function of scalars, memrefs and tensors on `--args`.
 
-use super::{Session, numpy};
+use super::{Results, Session, numpy};
 use crate::array::{self, Array};
-use crate::callable::{Callable, Place};
+use crate::callable::{Callable, Place, Port};
 use crate::{entry, gradient};
 use anyhow::{Context, Result, ensure};
 use qopt_ir::{Function, Op, Type};
@@ -10,28 +10,22 @@ use serde_json::Value as Json;
 
 const ALIGNMENT: usize = 64;
 
-pub fn run(session: &mut Session, module: Op) -> Result<Json> {
+pub fn run(session: &mut Session, module: Op) -> Result<Results> {
     let mut function = find_entry(session, module)?;
-    let mut arrays = read_arguments(session, function)?;
+    let mut arguments = read_arguments(session, function)?;
     if !session.options.grad.is_empty() {
         let gradient = gradient::add_function(function, &session.options.grad)?;
         for index in gradient.shadowed {
-            arrays.push(Array::zeros(arrays[index].element, arrays[index].shape.clone())?);
+            arguments.push(Array { bytes: vec![0; arguments[index].bytes.len()], ..arguments[index].clone() });
         }
         function = gradient.function;
     }
     let callable = Callable::compile(session.compiler, function)?;
-    for port in callable.results.iter().filter(|port| !port.has_descriptor) {
-        arrays.push(Array::zeros(port.element, port.shape.clone())?);
-    }
-    let (returned, arrays) = measure(session, &arrays, |places| callable.call(places))?;
-    let (mut returned, mut written) = (returned.into_iter(), arrays.into_iter().skip(callable.parameters.len()));
-    let results =
-        callable.results.iter().filter_map(|port| if port.has_descriptor { returned.next() } else { written.next() });
-    match &session.options.results {
-        Some(path) => numpy::write(path, &results.collect::<Vec<_>>()).map(|()| Json::Null),
-        None => Ok(results.map(|result| result.to_json()).collect()),
-    }
+    let outputs: Vec<_> = callable.results.iter().filter(|port| !port.has_descriptor).collect();
+    let (returned, written) = measure(session, &arguments, &outputs, |places| callable.call(places))?;
+    let (mut returned, mut written) = (returned.into_iter(), written.into_iter());
+    let next = |port: &Port| if port.has_descriptor { returned.next() } else { written.next() };
+    Ok(Results::Arrays(callable.results.iter().filter_map(next).collect()))
 }
 
 /// The function that `--entry` names.
@@ -51,7 +45,7 @@ pub fn read_arguments(session: &Session, function: Function) -> Result<Vec<Array
         numpy::read(text)?.into_iter().map(Item::Numpy).collect()
     } else {
         let json = array::from_text(text).context("--args is not JSON")?;
-        let item = |json: &Json| match json.as_str().filter(|name| name.ends_with(".npy")) {
+        let item = |json: &Json| match json.as_str().filter(|name| numpy::has_extension(name, "npy")) {
             Some(name) => Ok(Item::Numpy(numpy::read(name)?.concat())),
             None => Ok(Item::Json(json.clone())),
         };
@@ -73,32 +67,49 @@ pub fn read_arguments(session: &Session, function: Function) -> Result<Vec<Array
     items.iter().zip(&types).enumerate().map(read).collect()
 }
 
-/// Times `call` once for each repeat, on fresh copies of `arrays`. Returns its last outcome, and what it left in them.
+/// An array's bytes, which begin on a cache line.
+struct Aligned {
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Aligned {
+    /// `bytes`, and then zeros up to `length`. Every page is touched, so that the run is not charged for that.
+    fn new(bytes: &[u8], length: usize) -> Self {
+        let mut buffer = Vec::<u8>::with_capacity(length + ALIGNMENT);
+        let start = buffer.as_ptr().align_offset(ALIGNMENT);
+        buffer.resize(start, 0);
+        buffer.extend_from_slice(bytes);
+        buffer.resize(start + length, 0);
+        Self { buffer, start }
+    }
+}
+
+/// Times `call` once for each repeat, on fresh copies of `arguments` and then room for `outputs`. Returns the last
+/// outcome and those outputs.
 pub fn measure<T>(
     session: &mut Session,
-    arrays: &[Array],
+    arguments: &[Array],
+    outputs: &[&Port],
     call: impl Fn(&[Place]) -> Result<T>,
 ) -> Result<(T, Vec<Array>)> {
-    let copy = |array: &Array| {
-        let mut buffer = vec![0; array.bytes.len() + ALIGNMENT];
-        let start = buffer.as_ptr().align_offset(ALIGNMENT);
-        buffer[start..][..array.bytes.len()].copy_from_slice(&array.bytes);
-        (buffer, start)
+    let needed = outputs.iter().fold(0u64, |sum, port| sum.saturating_add(port.bytes() as u64));
+    ensure!(
+        qopt_simulator::fits_in_memory(needed),
+        "the results need {needed} bytes, more than the memory that is available"
+    );
+    let fresh = || {
+        let copies = arguments.iter().map(|array| Aligned::new(&array.bytes, array.bytes.len()));
+        copies.chain(outputs.iter().map(|port| Aligned::new(&[], port.bytes()))).collect::<Vec<_>>()
     };
-    let fresh = || arrays.iter().map(copy).collect::<Vec<_>>();
-    let (outcome, copies) = session.measure(fresh, |mut copies| {
-        let places = copies.iter_mut().zip(arrays);
-        let places = places.map(|((buffer, start), array)| Place {
-            address: buffer[*start..].as_mut_ptr() as u64,
-            shape: &array.shape,
-        });
-        (call(&places.collect::<Vec<_>>()), copies)
+    let (outcome, memory) = session.measure(fresh, |mut memory| {
+        let shapes = arguments.iter().map(|array| &array.shape).chain(outputs.iter().map(|port| &port.shape));
+        let addresses = memory.iter_mut().map(|bytes| bytes.buffer[bytes.start..].as_mut_ptr() as u64);
+        (call(&addresses.zip(shapes).map(|(address, shape)| Place { address, shape }).collect::<Vec<_>>()), memory)
     });
-    let outcome = outcome?;
-    let left = |((buffer, start), array): ((Vec<u8>, usize), &Array)| Array {
-        element: array.element,
-        shape: array.shape.clone(),
-        bytes: buffer[start..][..array.bytes.len()].to_vec(),
+    let output = |(Aligned { mut buffer, start }, port): (Aligned, &&Port)| {
+        buffer.drain(..start);
+        Array { element: port.element, shape: port.shape.clone(), bytes: buffer }
     };
-    Ok((outcome, copies.into_iter().zip(arrays).map(left).collect()))
+    Ok((outcome?, memory.into_iter().skip(arguments.len()).zip(outputs).map(output).collect()))
 }

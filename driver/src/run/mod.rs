@@ -5,10 +5,13 @@ mod function;
 mod numpy;
 mod terminal;
 
+use crate::array::Array;
 use crate::input::Input;
-use crate::{Compiler, array, output};
+use crate::{Compiler, output};
 use anyhow::Result;
-use serde_json::{Value as Json, json};
+use qopt_simulator::Outcomes;
+use serde_core::Serializer as _;
+use serde_json::json;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -16,6 +19,9 @@ use std::time::Instant;
 pub struct Options {
     /// The program, or - for MLIR on standard input
     pub file: PathBuf,
+    /// The kind of the program, if its name does not say: mlir, ir, c, c++, rust or qasm
+    #[arg(short = 'x', value_name = "LANGUAGE")]
+    pub language: Option<String>,
     /// The function to call [default: main, or else the only public function]
     #[arg(long, value_name = "NAME")]
     pub entry: Option<String>,
@@ -36,6 +42,11 @@ pub struct Options {
     pub repeat: u32,
     #[command(flatten)]
     pub circuit: circuit::Options,
+}
+
+enum Results {
+    Arrays(Vec<Array>),
+    Weights(Outcomes),
 }
 
 /// One `qopt run`, and its times so far.
@@ -66,25 +77,38 @@ impl Session<'_> {
 }
 
 pub fn main(compiler: &Compiler, options: &Options) -> Result<()> {
-    let input = Input::new(&options.file, None)?;
+    let input = Input::new(&options.file, options.language.as_deref())?;
     let mut session =
         Session { compiler, input, options, started: Instant::now(), compile_s: None, run_s: f64::INFINITY };
     let results = if session.input.kind.language == "qasm" { circuit::run_openqasm } else { run_module }(&mut session);
     terminal::end_progress();
-    let results = results?;
-    if options.results.is_none() {
-        output::write(None, format!("{}\n", array::to_text(&results)).as_bytes())?;
-    } else if !results.is_null() {
-        anyhow::bail!("--results is for the results of a function");
+    match (results?, &options.results) {
+        (Results::Arrays(arrays), Some(path)) => numpy::write(path, &arrays)?,
+        (Results::Arrays(arrays), None) => output::print(|out| {
+            let comma = |index| if index == 0 { "" } else { "," };
+            out.write_all(b"[")?;
+            arrays.iter().enumerate().try_for_each(|(index, array)| write!(out, "{}{array}", comma(index)))?;
+            out.write_all(b"]\n")
+        })?,
+        (Results::Weights(_), Some(_)) => anyhow::bail!("--results is for the results of a function"),
+        (Results::Weights(weights), None) => {
+            let number =
+                |weight: f64| if options.circuit.shots.is_some() { json!(weight as u64) } else { json!(weight) };
+            output::print(|out| {
+                serde_json::Serializer::new(&mut *out)
+                    .collect_map(weights.iter().map(|(bits, &weight)| (bits, number(weight))))?;
+                out.write_all(b"\n")
+            })?;
+            terminal::draw(&weights);
+        }
     }
-    terminal::draw(&results);
     if options.time {
         eprintln!("{}", json!({"compile_s": session.compile_s, "run_s": session.run_s}));
     }
     Ok(())
 }
 
-fn run_module(session: &mut Session) -> Result<Json> {
+fn run_module(session: &mut Session) -> Result<Results> {
     anyhow::ensure!(session.options.circuit.observable.is_none(), "--observable is for OpenQASM programs");
     let module = session.compiler.import(session.input.load(session.compiler)?)?;
     if circuit::suits(session, module) { circuit::run(session, module) } else { function::run(session, module) }

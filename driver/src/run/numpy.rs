@@ -5,12 +5,17 @@ use crate::output;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader};
 use qopt_ir::{DYNAMIC, Type};
+use std::borrow::Cow;
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
 use zip::write::SimpleFileOptions;
 
 pub fn is_file_name(text: &str) -> bool {
-    text.ends_with(".npy") || text.ends_with(".npz")
+    has_extension(text, "npy") || has_extension(text, "npz")
+}
+
+pub fn has_extension(path: impl AsRef<Path>, extension: &str) -> bool {
+    path.as_ref().extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
 /// NumPy's name for an element type, without the byte order.
@@ -30,7 +35,7 @@ fn code(element: Element) -> String {
 pub fn read(path: &str) -> Result<Vec<Vec<u8>>> {
     let members = || -> Result<_> {
         let bytes = std::fs::read(path)?;
-        if path.ends_with(".npy") {
+        if has_extension(path, "npy") {
             return Ok(vec![bytes]);
         }
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes))?;
@@ -89,14 +94,14 @@ fn encode(array: &Array) -> Vec<u8> {
     let length = (MAGIC.len() + 2 + header.len() + 1).next_multiple_of(64) - MAGIC.len() - 2;
     let data = match array.element {
         Element::Float(Float::Bf16) => array.bytes.chunks(2).flat_map(|half| [0, 0, half[0], half[1]]).collect(),
-        _ => array.bytes.clone(),
+        _ => Cow::from(&array.bytes),
     };
     [MAGIC, &(length as u16).to_le_bytes(), format!("{header:0$}\n", length - 1).as_bytes(), &data].concat()
 }
 
 /// A `.npz` file names its arrays `arr_0`, `arr_1`, … as `numpy.savez` does.
 pub fn write(path: &Path, arrays: &[Array]) -> Result<()> {
-    let bytes = match (path.extension().and_then(|extension| extension.to_str()), arrays) {
+    let bytes = match (["npy", "npz"].into_iter().find(|known| has_extension(path, known)), arrays) {
         (Some("npy"), [array]) => encode(array),
         (Some("npy"), _) => bail!("a .npy file holds one array, but there are {} results; use .npz", arrays.len()),
         (Some("npz"), _) => {

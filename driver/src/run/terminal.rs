@@ -1,7 +1,6 @@
 //! What `qopt run` shows a person besides its JSON: progress, and a histogram. Both go to standard error.
 
-use qopt_simulator::Progress;
-use serde_json::{Map, Value as Json};
+use qopt_simulator::{Outcomes, Progress};
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -54,8 +53,8 @@ pub fn end_progress() {
 }
 
 /// Draws a distribution, unless the output goes to a file or a pipe.
-pub fn draw(results: &Json) {
-    if let Some(weights) = results.as_object().filter(|_| std::io::stdout().is_terminal()) {
+pub fn draw(weights: &Outcomes) {
+    if std::io::stdout().is_terminal() {
         show(&histogram(weights));
     }
 }
@@ -66,9 +65,8 @@ fn show(text: &str) {
 }
 
 /// The likeliest outcomes, in the order of their bits.
-fn histogram(weights: &Map<String, Json>) -> String {
-    let mut rows: Vec<(&String, f64)> =
-        weights.iter().filter_map(|(bits, weight)| Some((bits, weight.as_f64()?))).collect();
+fn histogram(weights: &Outcomes) -> String {
+    let mut rows: Vec<(&String, f64)> = weights.iter().map(|(bits, &weight)| (bits, weight)).collect();
     let total: f64 = rows.iter().map(|row| row.1).sum();
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     let (rest, most) = (rows.split_off(rows.len().min(MAX_BARS)), rows.first().map_or(1.0, |row| row.1));
@@ -95,7 +93,7 @@ mod tests {
 
     #[test]
     fn bars_are_in_proportion_and_the_rarest_are_summed() {
-        let counts = |key: usize| (format!("{key:06b}"), Json::from(if key == 33 { 66 } else { 1 }));
+        let counts = |key: usize| (format!("{key:06b}"), if key == 33 { 66.0 } else { 1.0 });
         let text = histogram(&(0..35).map(counts).collect());
         assert!(text.starts_with("000000   1.00% ▊\n"), "{text}");
         assert!(

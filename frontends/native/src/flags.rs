@@ -201,7 +201,7 @@ fn expand_response_files(arguments: impl IntoIterator<Item = OsString>) -> Resul
             argument.to_str().and_then(|text| text.strip_prefix('@')).filter(|_| !expanded.contains(&"--".into()));
         match file.and_then(|file| std::fs::read_to_string(file).ok()) {
             Some(text) => expanded.extend(
-                shlex::split(&text)
+                shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
                     .with_context(|| format!("{}: a quote is not closed", argument.display()))?
                     .into_iter()
                     .map(Into::into),

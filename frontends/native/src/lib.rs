@@ -11,5 +11,5 @@ mod tools;
 pub use clang::{Header, compile_c, link, pass_through};
 pub use flags::{Flags, Goal, Item};
 pub use rustc::{compile_rust, is_rust_runtime_symbol, rust_library};
-pub use scratch::{Scratch, remove_scratch_on_sudden_exit};
+pub use scratch::{Scratch, exit_at_once, remove_scratch_on_sudden_exit};
 pub use tools::Reported;

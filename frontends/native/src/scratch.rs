@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -40,23 +41,31 @@ impl Drop for Scratch {
 }
 
 /// The lock stays held, so that no folder is made from here on.
-fn remove_all() {
-    let live = live();
+fn remove_all(live: MutexGuard<Vec<PathBuf>>) {
     live.iter().for_each(|path| _ = std::fs::remove_dir_all(path));
     std::mem::forget(live);
+}
+
+/// Ends the process where no error can be returned.
+pub fn exit_at_once(reason: std::fmt::Arguments) -> ! {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    // Removing a folder takes memory, and may so lead here again.
+    if !IS_EXITING.swap(true, Ordering::Relaxed) {
+        eprintln!("qopt: error: {reason}");
+        LIVE.try_lock().into_iter().for_each(remove_all);
+    }
+    signal_hook::low_level::exit(1)
 }
 
 /// Makes Ctrl-C, `kill`, a closed terminal and a fatal error in LLVM remove every [`Scratch`] as they end the process.
 pub fn remove_scratch_on_sudden_exit() -> Result<()> {
     qopt_ir::llvm::on_fatal_error(|reason| {
-        eprintln!("qopt: error: LLVM cannot compile this program: {}", reason.trim_end());
-        remove_all();
-        signal_hook::low_level::exit(1)
+        exit_at_once(format_args!("LLVM cannot compile this program: {}", reason.trim_end()))
     });
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            remove_all();
+            remove_all(live());
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

@@ -4,7 +4,7 @@
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
 pub const MAX_INCLUDE_DEPTH: usize = 32;
 /// Of blocks, of brackets, and of gates defined by other gates. The grammar repeats this number.
-pub const MAX_NESTING: usize = 200;
+pub const MAX_NESTING: usize = 1000;
 /// In one expression.
 pub const MAX_OPERATORS: usize = 2000;
 /// Qubits in all, bits in all, and elements of one array.

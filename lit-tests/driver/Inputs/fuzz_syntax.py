@@ -12,35 +12,7 @@ from pathlib import Path
 
 BATCH = 400
 SEPARATOR = "\n// -----\n"
-EXTRAS = [
-    "0",
-    "-1",
-    "1",
-    "64",
-    "9223372036854775807",
-    "1e308",
-    "?",
-    "*",
-    "x",
-    ":",
-    ",",
-    "(",
-    ")",
-    "[",
-    "]",
-    "{",
-    "}",
-    "<",
-    ">",
-    "=",
-    "->",
-    "f32",
-    "i1",
-    "index",
-    '""',
-    "%none",
-    "@none",
-]
+EXTRAS = '0 -1 1 64 9223372036854775807 1e308 ? * x : , ( ) [ ] { } < > = -> f32 i1 index "" %none @none'
 
 
 def pieces(folders):
@@ -57,7 +29,7 @@ def mutate(text, choices):
     places = [place for place, token in enumerate(tokens) if token.strip()]
     for place in choices.choices(places, k=choices.randint(1, 2)):
         similar = [token for token in tokens if token[:1].isdigit() == tokens[place][:1].isdigit() and token.strip()]
-        tokens[place] = choices.choice(["", choices.choice(EXTRAS), *choices.choices(similar or [""], k=2)])
+        tokens[place] = choices.choice(["", choices.choice(EXTRAS.split()), *choices.choices(similar or [""], k=2)])
     return "".join(tokens)
 
 
@@ -69,6 +41,13 @@ def run(qopt, mutants):
     return sum(bool(part.strip()) for part in done.stdout.split(b"// -----")) if is_sound else None
 
 
+def culprit(qopt, mutants):
+    while len(mutants) > 1:
+        first, second = mutants[: len(mutants) // 2], mutants[len(mutants) // 2 :]
+        mutants = first if run(qopt, first) is None else second
+    return mutants[0]
+
+
 def main():
     qopt, seconds, seed, *folders = sys.argv[1:]
     choices, corpus, end = random.Random(int(seed)), list(pieces(folders)), time.monotonic() + float(seconds)
@@ -77,7 +56,7 @@ def main():
         mutants = [mutate(choices.choice(corpus), choices) for _ in range(BATCH)]
         accepted = run(qopt, mutants)
         if accepted is None:
-            sys.exit("crashed on:\n" + next(mutant for mutant in mutants if run(qopt, [mutant]) is None))
+            sys.exit("crashed on:\n" + culprit(qopt, mutants))
         tried, valid = tried + BATCH, valid + accepted
     print(f"{tried} mutants of {len(corpus)} pieces, {valid} of them valid, no crash")
 

@@ -3,6 +3,10 @@
 //! An executable prints the reason and exits. A host that runs compiled code in its own process, such as Python, uses
 //! [`catch`] and lives on. A function that compiled code calls, and that may [`stop`], must be `extern "C-unwind"`.
 
+mod exhaustion;
+
+pub use exhaustion::OnExhaustion;
+
 use std::cell::Cell;
 use std::fmt;
 use std::io::Write;

@@ -30,7 +30,7 @@ pub use abi::symbols;
 pub use error::{Error, Result};
 pub use gradient::{Objective, gradient};
 pub use instruction::{Controls, Instruction, Pauli};
-pub use memory::check_fits;
+pub use memory::{check_fits, fits_in_memory};
 pub use observable::{Factor, Observable, Term};
 pub use qopt_gates::{Complex64, Gate, Matrix};
 pub use run::{Outcomes, Run, right_to_left};

@@ -21,6 +21,10 @@ pub fn check_fits(qubits: u64, precision: Precision, held: u64) -> Result<()> {
     Ok(())
 }
 
+pub fn fits_in_memory(bytes: u64) -> bool {
+    bytes as f64 <= ALWAYS_FITS || bytes <= available()
+}
+
 /// The least of the free memory, the room in the control group, and the room under `ulimit -v`.
 pub fn available() -> u64 {
     let free = number_after("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10);

@@ -107,6 +107,13 @@ impl Run {
             Weight::Probability(probability) => (None, probability),
             Weight::Shots(shots) => (Some(shots), 1.0),
         };
+        // Counting is far quicker than finding out by filling the table.
+        if shots.is_none() && open == simulator.ever_allocated() && 1 << qubits.len() > MAX_OUTCOMES {
+            let mut room = MAX_OUTCOMES;
+            simulator.for_each_outcome(&qubits, None, &mut |_, _| {
+                room.checked_sub(1).map(|left| room = left).ok_or(Error::TooManyOutcomes(MAX_OUTCOMES))
+            })?;
+        }
         let mut count = |outcome: u64, weight: f64| {
             let digit = |reading: &Reading| match *reading {
                 Reading::Known(value) => u8::from(value),
