@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 import enzyme
-from measure import HERE, Comparison, Tools, compare, interfaces
+import modes
+from measure import HERE, SIZES, Comparison, Tools, compare, execute
 
 ROOT = HERE.parent
 START, END = "<!-- Written by benches/run.py -->", "<!-- End of what benches/run.py writes -->"
@@ -26,19 +27,28 @@ def milliseconds(seconds: float) -> str:
 
 
 def speed_table(comparisons: list[Comparison]) -> str:
-    def row(one: Comparison) -> list[str]:
-        times = (one.ours[0].primal_seconds, one.ours[0].seconds, one.theirs[0].seconds)
-        return [f"{one.name}, {one.size}", *map(milliseconds, times), *(f"{one.speedup(i):.2f}" for i in (0, 1))]
+    def row(small: Comparison, large: Comparison) -> list[str]:
+        name = small.name if small.enzyme_is_right and large.enzyme_is_right else f"{small.name} (Enzyme is wrong)"
+        cells = [name]
+        for one in (small, large):
+            times = (one.ours[0].primal_seconds, one.ours[0].seconds)
+            cells += [*map(milliseconds, times), *(f"{one.speedup(setting):.2f}" for setting in (0, 1))]
+        return cells
 
-    means = (statistics.geometric_mean(one.speedup(i) for one in comparisons) for i in (0, 1))
-    heading = ["Workload", "Function, ms", "qopt, ms", "Enzyme, ms", "Speed-up, default", "Speed-up, best"]
-    return table(heading, *map(row, comparisons), ["Geometric mean", "", "", "", *(f"**{m:.2f}**" for m in means)])
+    def means(size: str) -> list[str]:
+        right = [one for one in comparisons if one.enzyme_is_right and one.size == size]
+        return ["", "", *(f"**{statistics.geometric_mean(one.speedup(i) for one in right):.2f}**" for i in (0, 1))]
+
+    columns = ["function, ms", "gradient, ms", "default", "best"]
+    heading = ["Workload", *(f"{size.title()}: {column}" for size in SIZES for column in columns)]
+    rows = map(row, comparisons[::2], comparisons[1::2])
+    return table(heading, *rows, ["Geometric mean", *(cell for size in SIZES for cell in means(size))])
 
 
 def cost_table(comparisons: list[Comparison]) -> str:
     def row(one: Comparison) -> list[str]:
         scaling = f"{one.ours[0].seconds / one.on_two_cores.seconds:.2f}" if one.on_two_cores else ""
-        memory = (f"{runs[0].megabytes:.0f}" for runs in (one.ours, one.theirs))
+        memory = (f"{runs[0].megabytes:.1f}" for runs in (one.ours, one.theirs))
         return [one.name, scaling, *memory, *(f"{seconds:.2f}" for seconds in one.compile_seconds)]
 
     heading = ["Workload, large", "Two cores over one", "qopt, MB", "Enzyme, MB", "qopt build, s", "Enzyme build, s"]
@@ -46,8 +56,23 @@ def cost_table(comparisons: list[Comparison]) -> str:
 
 
 def interface_table(tools: Tools) -> str:
-    rows = ([name, f"{s:.2f}", *([*map(milliseconds, runs)] or ["", ""])] for name, s, runs in interfaces(tools))
-    return table(["Interface", "Compile, s", "Small, ms", "Large, ms"], *rows)
+    rows = (
+        [row.interface, row.mode, f"{row.compile_seconds:.2f}", *map(milliseconds, row.run_seconds)]
+        for row in modes.rows(tools)
+    )
+    return table(["Interface", "Mode", "Compile, s", "Small, ms", "Large, ms"], *rows)
+
+
+def checkpoint_table(tools: Tools) -> str:
+    """The cost of a step with its whole tape, and in a loop whose tape would take 50 GB."""
+    program = tools.scratch / "a"
+    execute([tools.qopt, "build", str(HERE / "long_loop.c"), "-o", str(program)])
+    rows = []
+    for size in SIZES:
+        printed = dict(map(str.split, execute([str(program), size]).splitlines()))
+        figures = (float(printed["tape_gb"]), int(printed["peak_kb"]) / 1024, float(printed["step_s"]) * 1e6)
+        rows.append([f"{int(printed['steps']):,}", *(f"{figure:.3g}" for figure in figures)])
+    return table(["Steps of `long_loop.c`", "Whole tape, GB", "Peak memory, MB", "Each step, µs"], *rows)
 
 
 def plot(comparisons: list[Comparison]) -> str:
@@ -76,7 +101,9 @@ def main() -> None:
         tools = Tools(qopt, llvm, enzyme.install(ROOT / "target/enzyme"), Path(scratch))
         sources = chosen or sorted((HERE / "gradients").glob("*.c*"))
         comparisons = [comparison for source in sources for comparison in compare(tools, source)]
-        tables = [speed_table(comparisons), cost_table(comparisons), *([] if chosen else [interface_table(tools)])]
+        tables = [speed_table(comparisons), cost_table(comparisons)]
+        if not chosen:
+            tables += [checkpoint_table(tools), interface_table(tools)]
     print(*tables, sep="\n")
     if not chosen:
         processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -89,7 +116,7 @@ def main() -> None:
         before, _, rest = page.read_text().partition(START)
         figures = "\n".join([machine, "![Best speed-up over Enzyme](performance.svg)\n", *tables])
         page.write_text(f"{before}{START}\n\n{figures}\n{END}{rest.partition(END)[2]}")
-        (ROOT / "docs/performance.svg").write_text(plot(comparisons))
+        (ROOT / "docs/performance.svg").write_text(plot([one for one in comparisons if one.enzyme_is_right]))
 
 
 if __name__ == "__main__":

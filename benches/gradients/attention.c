@@ -1,7 +1,7 @@
 // One head of self-attention, made of a matrix product that is not inlined.
 // The gradient is with respect to the three projections.
 
-#include "harness.h"
+#include "parameters.h"
 
 __attribute__((noinline)) static void multiply(int rows, int inner, int columns, const double *a,
                                                const double *b, double *c) {
@@ -41,10 +41,6 @@ double attend(int n, int d, const double *weights, const double *x) {
 
 static int n, d;
 static double *x;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = attend(n, d, theta, x); }
 
@@ -60,7 +56,5 @@ int main(int argc, char **argv) {
   parameters = 3 * d * d;
   theta = random_array(parameters, -0.3, 0.3);
   x = random_array(n * d, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

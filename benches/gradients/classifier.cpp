@@ -1,7 +1,7 @@
 // Cross-entropy of a network with rectified layers, written with a class that returns std::vector.
 // The gradient is with respect to the weights.
 
-#include "harness.h"
+#include "parameters.h"
 
 #include <algorithm>
 #include <cmath>
@@ -41,10 +41,6 @@ double loss(int samples, int width, const double *p, const double *data) {
 
 static int samples, width;
 static double *data;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = loss(samples, width, theta, data); }
 
@@ -60,7 +56,5 @@ int main(int argc, char **argv) {
   parameters = (2 * width + 10) * (width + 1);
   theta = random_array(parameters, -0.2, 0.2);
   data = random_array(samples * width, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // Compliance of a rod, solved by conjugate gradients until the residual is small.
 // The gradient is with respect to the stiffness of each link.
 
-#include "harness.h"
+#include "parameters.h"
 
 static double dot(int n, const double *a, const double *b) {
   double sum = 0;
@@ -33,10 +33,6 @@ double compliance(int n, const double *stiffness, const double *load) {
 }
 
 static double *load;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = compliance(parameters, theta, load); }
 
@@ -50,7 +46,5 @@ int main(int argc, char **argv) {
   parameters = large ? 10000 : 200;
   theta = random_array(parameters, 0.5, 1.5);
   load = random_array(parameters, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // The log-determinant of a matrix, by elimination with partial pivoting on an array of row pointers.
 // The gradient is with respect to the entries.
 
-#include "harness.h"
+#include "parameters.h"
 
 double log_determinant(int n, const double *entries) {
   double **a = malloc(n * sizeof(double *));
@@ -29,10 +29,6 @@ double log_determinant(int n, const double *entries) {
 }
 
 static int n;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = log_determinant(n, theta); }
 
@@ -45,7 +41,5 @@ int main(int argc, char **argv) {
   n = large ? 200 : 32;
   parameters = n * n;
   theta = random_array(parameters, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

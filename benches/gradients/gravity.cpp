@@ -1,7 +1,7 @@
 // Gravitating bodies, stepped by the leapfrog rule, with a vector class and std::vector.
 // The gradient is with respect to the initial positions and the masses.
 
-#include "harness.h"
+#include "parameters.h"
 
 #include <cmath>
 #include <vector>
@@ -45,10 +45,6 @@ double spread(int n, int steps, const double *start) {
 }
 
 static int n, steps;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = spread(n, steps, theta); }
 
@@ -63,7 +59,5 @@ int main(int argc, char **argv) {
   steps = large ? 20 : 10;
   parameters = 4 * n;
   theta = random_array(parameters, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,4 +1,4 @@
-// What every gradient workload shares: seeded inputs, timing and the three lines of output.
+// What every gradient workload shares: seeded inputs, timing and the lines of output.
 
 #include <math.h>
 #include <stdio.h>
@@ -30,9 +30,11 @@ static inline double *random_array(size_t n, double lo, double hi) {
   return a;
 }
 
+static inline double checksum_weight(size_t i) { return 1 + (i * 7 % 13) / 13.0; }
+
 static inline double weighted_sum(const double *a, size_t n) {
   double s = 0;
-  for (size_t i = 0; i < n; i++) s += (1 + (i * 7 % 13) / 13.0) * a[i];
+  for (size_t i = 0; i < n; i++) s += checksum_weight(i) * a[i];
   return s;
 }
 
@@ -62,12 +64,22 @@ static inline int is_large(int argc, char **argv) {
   exit(2);
 }
 
+// Unlike `ru_maxrss`, this does not start from the size of the parent process.
+static inline void print_peak_memory(void) {
+  char line[128];
+  FILE *status = fopen("/proc/self/status", "r");
+  while (status && fgets(line, sizeof line, status))
+    if (!strncmp(line, "VmHWM:", 6)) printf("peak_kb %ld\n", atol(line + 6));
+  if (status) fclose(status);
+}
+
 // Times the function, then its derivative, which is left in memory for the checksum.
 static inline void time_both(void (*prepare)(void), void (*primal)(void), void (*gradient)(void)) {
   const char *setting = getenv("BENCH_SECONDS");
   double budget = setting ? atof(setting) : 0.25;
   printf("primal_s %.6g\n", best_time(prepare, primal, 0.4 * budget));
   printf("gradient_s %.6g\n", best_time(prepare, gradient, budget));
+  print_peak_memory();
 }
 
 static inline void print_checksum(double checksum) { printf("checksum %.12g\n", checksum); }

@@ -1,7 +1,7 @@
 // Log-likelihood of a hidden Markov model, by the scaled forward recursion.
 // The gradient is with respect to the transition and emission weights.
 
-#include "harness.h"
+#include "parameters.h"
 
 double likelihood(int states, int length, const double *restrict transition, const double *restrict emission,
                   const int *restrict symbol) {
@@ -24,10 +24,6 @@ double likelihood(int states, int length, const double *restrict transition, con
 }
 
 static int states, length, *symbol;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = likelihood(states, length, theta, theta + states * states, symbol); }
 
@@ -46,7 +42,5 @@ int main(int argc, char **argv) {
   theta = random_array(parameters, 0.1, 1);
   symbol = malloc(length * sizeof(int));
   for (int t = 0; t < length; t++) symbol[t] = (int)uniform(0, 8);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // The squared error of a polynomial that is fitted to the sign function.
 // The gradient is with respect to the coefficients.
 
-#include "harness.h"
+#include "parameters.h"
 
 double residual(int n, int m, const double *coefficient) {
   double total = 0;
@@ -17,10 +17,6 @@ double residual(int n, int m, const double *coefficient) {
 }
 
 static int n;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = residual(n, parameters, theta); }
 
@@ -34,7 +30,5 @@ int main(int argc, char **argv) {
   n = large ? 16000 : 400;
   parameters = large ? 64 : 16;
   theta = random_array(parameters, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // A caplet portfolio in the LIBOR market model, by Monte Carlo with normal deviates that are given.
 // The gradient is with respect to the initial rates and the volatilities.
 
-#include "harness.h"
+#include "parameters.h"
 
 static void evolve(int n, double *rate, const double *volatility, const double *z) {
   for (int t = 0; t < n; t++) {
@@ -31,10 +31,6 @@ double price(int paths, int n, const double *initial, const double *volatility, 
 
 static int paths, n;
 static double *z;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = price(paths, n, theta, theta + n, z); }
 
@@ -50,7 +46,5 @@ int main(int argc, char **argv) {
   parameters = 2 * n;
   theta = random_array(parameters, 0.05, 0.2);
   z = random_array(paths * n, -1.7, 1.7);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // The norm of the solution of a dense linear system, by LU factorisation in place and two substitutions.
 // The gradient is with respect to the matrix and the right-hand side.
 
-#include "harness.h"
+#include "parameters.h"
 
 double solution_norm(int n, const double *restrict matrix, const double *restrict rhs) {
   double *a = malloc(n * n * sizeof(double)), *x = malloc(n * sizeof(double));
@@ -27,10 +27,6 @@ double solution_norm(int n, const double *restrict matrix, const double *restric
 }
 
 static int n;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = solution_norm(n, theta, theta + n * n); }
 
@@ -45,7 +41,5 @@ int main(int argc, char **argv) {
   parameters = n * n + n;
   theta = random_array(parameters, -1, 1);
   for (int i = 0; i < n; i++) theta[i * n + i] += n / 4;
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // An ensemble of driven pendulums, each stepped by classical Runge-Kutta on a state of two numbers.
 // The gradient is with respect to each initial state and the shared constants.
 
-#include "harness.h"
+#include "parameters.h"
 
 static void slope(const double *p, double t, const double y[2], double out[2]) {
   out[0] = y[1];
@@ -28,10 +28,6 @@ double swing(int count, int steps, const double *p, const double *start) {
 }
 
 static int count, steps;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = swing(count, steps, theta, theta + 3); }
 
@@ -46,7 +42,5 @@ int main(int argc, char **argv) {
   steps = large ? 300 : 50;
   parameters = 3 + 2 * count;
   theta = random_array(parameters, 0.2, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

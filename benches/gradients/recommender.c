@@ -1,7 +1,7 @@
 // Squared error of a low-rank model on a list of ratings, with a penalty on the factors.
 // The gradient is with respect to the factors.
 
-#include "harness.h"
+#include "parameters.h"
 
 typedef struct {
   int user, item;
@@ -26,10 +26,6 @@ double error(int count, int rank, const Rating *ratings, const double *users, co
 
 static int count, rank, people;
 static Rating *ratings;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = error(count, rank, ratings, theta, theta + people * rank); }
 
@@ -52,7 +48,5 @@ int main(int argc, char **argv) {
     ratings[i].item = (int)uniform(0, people);
     ratings[i].score = uniform(1, 5);
   }
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // Prediction error of a recurrent network with dense weights.
 // The gradient is with respect to the weights.
 
-#include "harness.h"
+#include "parameters.h"
 
 static void add_product(int rows, int columns, const double *matrix, const double *x, double *y) {
   for (int i = 0; i < rows; i++)
@@ -25,10 +25,6 @@ double error(int n, int length, const double *weights, const double *input) {
 
 static int n, length;
 static double *input;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = error(n, length, theta, input); }
 
@@ -44,7 +40,5 @@ int main(int argc, char **argv) {
   parameters = n * (2 * n + 1);
   theta = random_array(parameters, -0.1, 0.1);
   input = random_array(n * length, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

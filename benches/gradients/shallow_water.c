@@ -1,7 +1,7 @@
 // One-dimensional shallow water by finite volumes, with a struct of arrays and a flux that branches.
 // The gradient is with respect to the initial depth.
 
-#include "harness.h"
+#include "parameters.h"
 
 typedef struct {
   int n;
@@ -38,10 +38,6 @@ double surge(int n, int steps, const double *initial) {
 }
 
 static int steps;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = surge(parameters, steps, theta); }
 
@@ -55,7 +51,5 @@ int main(int argc, char **argv) {
   parameters = large ? 2000 : 100;
   steps = large ? 250 : 50;
   theta = random_array(parameters, 1, 2);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

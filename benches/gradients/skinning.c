@@ -1,7 +1,7 @@
 // Distance of a skinned mesh from a cloud of points, for a chain of joints that each rotate about an axis.
 // The gradient is with respect to the angles.
 
-#include "harness.h"
+#include "parameters.h"
 
 static void compose(const double a[12], const double b[12], double out[12]) {
   for (int i = 0; i < 3; i++)
@@ -34,10 +34,6 @@ double distance(int bones, int n, const double *angle, const double *weight, con
 
 static int n;
 static double *weight, *rest;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = distance(parameters, n, theta, weight, rest); }
 
@@ -53,7 +49,5 @@ int main(int argc, char **argv) {
   theta = random_array(parameters, -0.5, 0.5);
   weight = random_array(parameters * n, 0, 0.1);
   rest = random_array(3 * n, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

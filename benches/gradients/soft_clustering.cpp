@@ -1,7 +1,7 @@
 // Fuzzy clustering on rows of std::vector, with a kernel given as a lambda.
 // The gradient is with respect to the centres.
 
-#include "harness.h"
+#include "parameters.h"
 
 #include <cmath>
 #include <vector>
@@ -30,10 +30,6 @@ double objective(int k, int d, const Rows *points, const double *flat) {
 
 static int k, d;
 static Rows points;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = objective(k, d, &points, theta); }
 
@@ -51,7 +47,5 @@ int main(int argc, char **argv) {
   points.assign(large ? 8000 : 400, std::vector<double>(d));
   for (auto &point : points)
     for (double &x : point) x = uniform(-1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

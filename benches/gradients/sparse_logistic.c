@@ -1,7 +1,7 @@
 // Logistic regression on rows of uneven length, in compressed sparse form.
 // The gradient is with respect to the weights.
 
-#include "harness.h"
+#include "parameters.h"
 
 double deviance(int rows, const int *start, const int *column, const double *value, const double *weight) {
   double total = 0;
@@ -15,10 +15,6 @@ double deviance(int rows, const int *start, const int *column, const double *val
 
 static int rows, *start, *column;
 static double *value;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = deviance(rows, start, column, value, theta); }
 
@@ -37,7 +33,5 @@ int main(int argc, char **argv) {
   for (int k = 0; k < start[rows]; k++) column[k] = (int)uniform(0, parameters);
   value = random_array(start[rows], -1, 1);
   theta = random_array(parameters, -1, 1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // The weighted power of a signal, by a radix-2 Fourier transform in place.
 // The gradient is with respect to the signal.
 
-#include "harness.h"
+#include "parameters.h"
 
 double power(int n, const double *signal, const double *cosine, const double *sine) {
   double *re = malloc(n * sizeof(double)), *im = calloc(n, sizeof(double)), total = 0;
@@ -23,10 +23,6 @@ double power(int n, const double *signal, const double *cosine, const double *si
 }
 
 static double *cosine, *sine;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = power(parameters, theta, cosine, sine); }
 
@@ -43,7 +39,5 @@ int main(int argc, char **argv) {
   sine = random_array(parameters, 0, 0);
   for (int half = 1; half < parameters; half *= 2)
     for (int k = 0; k < half; k++) cosine[half + k] = cos(M_PI * k / half), sine[half + k] = -sin(M_PI * k / half);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

@@ -1,7 +1,7 @@
 // St Venant-Kirchhoff energy of a mesh of tetrahedra, with small matrices in local arrays.
 // The gradient is with respect to the vertex positions.
 
-#include "harness.h"
+#include "parameters.h"
 
 typedef struct {
   int vertex[4];
@@ -37,10 +37,6 @@ double energy(int count, const Element *elements, const double *x) {
 
 static int count;
 static Element *elements;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = energy(count, elements, theta); }
 
@@ -60,7 +56,5 @@ int main(int argc, char **argv) {
     for (int c = 0; c < 9; c++) elements[e].inverse[c / 3][c % 3] = uniform(-1, 1);
     elements[e].volume = uniform(0.5, 1);
   }
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

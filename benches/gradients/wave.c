@@ -1,7 +1,7 @@
 // Misfit of an acoustic wave at a line of receivers. Three time levels take turns in three buffers.
 // The gradient is with respect to the speed of sound in each cell.
 
-#include "harness.h"
+#include "parameters.h"
 
 double misfit(int n, int steps, const double *restrict speed, const double *restrict observed) {
   double *old = calloc(n * n, sizeof(double)), *u = calloc(n * n, sizeof(double));
@@ -30,10 +30,6 @@ double misfit(int n, int steps, const double *restrict speed, const double *rest
 
 static int n, steps;
 static double *observed;
-static int parameters;
-static double *theta, *dtheta;
-
-static void prepare(void) { memset(dtheta, 0, parameters * sizeof(double)); }
 
 static void primal(void) { result = misfit(n, steps, theta, observed); }
 
@@ -49,7 +45,5 @@ int main(int argc, char **argv) {
   parameters = n * n;
   theta = random_array(parameters, 0.4, 0.6);
   observed = random_array(n * steps, -0.1, 0.1);
-  dtheta = random_array(parameters, 0, 0);
-  time_both(prepare, primal, gradient);
-  print_checksum(weighted_sum(dtheta, parameters));
+  report(primal, gradient);
 }

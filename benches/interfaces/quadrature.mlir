@@ -20,3 +20,15 @@ func.func @integral(%a: f64, %n: i64) -> f64 {
   %integral = arith.mulf %sum, %h : f64
   return %integral : f64
 }
+
+func.func @forward(%a: f64, %n: i64) -> f64 {
+  %one = arith.constant 1.0 : f64
+  %slope = ad.forward @integral(%a, %one, %n) {activity = ["dup", "const"]} : (f64, f64, i64) -> f64
+  return %slope : f64
+}
+
+func.func @batched(%a: f64, %t: f64, %u: f64, %v: f64, %w: f64, %n: i64) -> (f64, f64, f64, f64) {
+  %slopes:4 = ad.forward @integral(%a, %t, %u, %v, %w, %n) {activity = ["dup", "const"], width = 4}
+      : (f64, f64, f64, f64, f64, i64) -> (f64, f64, f64, f64)
+  return %slopes#0, %slopes#1, %slopes#2, %slopes#3 : f64, f64, f64, f64
+}

@@ -118,6 +118,7 @@ fn parse_format(name: &str) -> Result<Format> {
 
 /// Runs the command line of this process with the passes that `registry` gives.
 pub fn main(registry: fn() -> Registry) -> ExitCode {
+    qopt_ir::tool::grow_heap_in_bulk();
     // Parsers and passes recurse over nested regions.
     let worker = std::thread::Builder::new().stack_size(limits::stack_bytes()).spawn(move || dispatch(&registry()));
     let outcome = worker.map_err(Into::into).and_then(|worker| worker.join().unwrap_or_else(|_| bail!(Reported)));

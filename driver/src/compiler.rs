@@ -7,8 +7,8 @@ use qopt_ir::llvm::{self, Jit, Target};
 use qopt_ir::{Context, Op, Registry};
 
 /// All that a function still needs whose loops qopt has tuned itself. It takes a third of the time of `-O3`.
-const PASSES_FOR_TUNED: &str = "lower-expect,sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,\
-    loop-mssa(loop-rotate,licm),gvn,instcombine<no-verify-fixpoint>,simplifycfg";
+const PASSES_FOR_TUNED: &str = "lower-expect,sroa,early-cse,simplifycfg,reassociate,instcombine<no-verify-fixpoint>,\
+    loop-mssa(loop-rotate,licm),early-cse,simplifycfg";
 
 /// Shows a diagnostic to the user, and carries on with an error that says so.
 pub trait Report<T> {

@@ -12,6 +12,18 @@ pub const LLVM_BINARIES: &str = env!("QOPT_LLVM_BINDIR");
 pub const MLIR_VERSION: u32 = 22;
 pub const LLVM_LIBRARIES: &str = env!("QOPT_LLVM_LIBDIR");
 
+/// Lets the C heap grow in large steps. On any thread but the first, glibc makes a system call for each page.
+pub fn grow_heap_in_bulk() {
+    #[cfg(target_env = "gnu")]
+    {
+        const M_TOP_PAD: i32 = -2;
+        unsafe extern "C" {
+            safe fn mallopt(parameter: i32, value: i32) -> i32;
+        }
+        mallopt(M_TOP_PAD, 32 << 20);
+    }
+}
+
 unsafe extern "C" {
     fn qoptToolRegisterOptions(registry: MlirDialectRegistry);
     fn qoptToolOptionKind(name: MlirStringRef) -> i32;

@@ -2,6 +2,7 @@
 
 `generate SEED COUNT` prints a C program that differentiates COUNT random loop nests, for awkward trip counts and
 for arrays that lie apart, overlap or coincide. `compare A B` checks that two builds of it printed the same numbers.
+With `-DFORWARD`, it finds those numbers in forward mode.
 """
 
 import math
@@ -14,6 +15,16 @@ PROLOGUE = """
 #include <stdio.h>
 #include <stdlib.h>
 void __enzyme_autodiff(void *, ...);
+double __enzyme_fwddiff(void *, ...);
+#ifdef FORWARD
+#define DERIVE(...) return __enzyme_fwddiff(__VA_ARGS__)
+#define WEIGHT(i) (i % 5) / 8.0
+#define SHADOW(i) (1 + i * 7 % 13)
+#else
+#define DERIVE(...) return __enzyme_autodiff(__VA_ARGS__), 0
+#define WEIGHT(i) (1 + i * 7 % 13)
+#define SHADOW(i) (i % 5) / 8.0
+#endif
 extern int enzyme_dup, enzyme_const;
 enum { ROOM = 1500, MARGIN = 8 };
 static double x[3 * ROOM], dx[3 * ROOM];
@@ -28,10 +39,10 @@ int main(void) {
   for (unsigned k = 0; k < sizeof gradients / sizeof *gradients; k++)
     for (int s = 0; s < 9; s++)
       for (int l = 0; l < 6; l++) {
-        for (int i = 0; i < 3 * ROOM; i++) x[i] = (i * 7919 % 1009) / 601.3 - 0.8, dx[i] = (i % 5) / 8.0;
-        gradients[k](sizes[s][0], sizes[s][1], MARGIN, MARGIN + layouts[l][0], MARGIN + layouts[l][1]);
-        double sum = 0, size = 0;
-        for (int i = 0; i < 3 * ROOM; i++) sum += (1 + i * 7 % 13) * (dx[i] + x[i] / 3), size += fabs(dx[i]);
+        for (int i = 0; i < 3 * ROOM; i++) x[i] = (i * 7919 % 1009) / 601.3 - 0.8, dx[i] = SHADOW(i);
+        double size = 0;
+        double sum = gradients[k](sizes[s][0], sizes[s][1], MARGIN, MARGIN + layouts[l][0], MARGIN + layouts[l][1]);
+        for (int i = 0; i < 3 * ROOM; i++) sum += WEIGHT(i) * dx[i] + x[i] * (i % 3), size += fabs(dx[i]);
         printf("f%u/size%d/layout%d %.17g %.17g\\n", k, s, l, sum, size);
       }
 }
@@ -47,7 +58,7 @@ class Kernel:
     def subscript(self, counters):
         i, shift = counters[-1], self.rng.randint(-2, 2)
         forms = [i, i, i, f"{i} + {shift}", f"{i} + {shift}", f"n + {i}", f"40 - {i}", f"3 * {i} + {shift}"]
-        forms += [f"pick[{i}]", str(shift)]
+        forms += [f"pick[{i}]", str(shift), f"({i} + 1) % n" if i == "i" else i, f"{i} > 0 ? {i} - 1 : n"]
         if len(counters) > 1:
             outer = counters[-2]
             forms += [outer, f"{outer} * m + {i}", f"{outer} * m + {i}", f"{i} * n + {outer}", f"{outer} + {i}"]
@@ -87,6 +98,8 @@ class Kernel:
         writes, outer, ij = self.rng.random() < 0.5, self.header("i", "n"), ["i", "j"]
         inner, whole = self.header("j", "m", "i"), "for (int j = 0; j < m; j++)"
         last = self.body(["i"], ["t"], writes)
+        each, steps = "for (int i = 0; i < n; i++)", "for (int s = 0; s < 1 + m % 3; s++)"
+        row = self.rng.choice([whole, "for (int j = k + 1; j < m; j++)"])
         return self.rng.choice(
             [
                 f"{outer} {{ {self.body(['i'], [], writes)} }}",
@@ -102,6 +115,28 @@ class Kernel:
                     f"{outer} {{ {whole} scratch[j] = {self.value(ij, [])}; for (int k = 0; k < 2 + m % 9; k++)"
                     f" {{ double t = 0; {whole} t += scratch[j] * b[k * m + j] * a[i * m + j]; sum += sin(t); }} }}"
                 ),
+                # Arrays that are read many times, and then overwritten.
+                (
+                    f"{steps} {{ {outer} {{ double t = 0; {inner} t += 0.1 * b[j] * {self.value(ij, [], 1)};"
+                    f" c[i] = sin(t); }} {outer} b[i] = 0.5 * c[i] * a[i]; }}"
+                ),
+                (
+                    f"{steps} {{ {outer} c[i] = b[i - 1] * b[i + 1] * b[i] * b[i + 2] + 0.1 * {self.value(['i'], [], 1)};"
+                    f" {outer} b[i] = tanh(c[i]); }}"
+                ),
+                # Loops to fuse, to jam, and to take a recurrence out of.
+                (
+                    f"{each} c[i] = a[i] * {self.value(['i'], [], 0)}; sum += b[1] * c[0];"
+                    f" {each} sum += a[i] * {self.value(['i'], [], 0)};"
+                ),
+                (
+                    f"{outer} {{ {whole} scratch[j] = a[i + j]; for (int k = 0; k < m; k++) {row}"
+                    f" scratch[j] += b[k * m + j] * a[i + k]; {whole} sum += scratch[j] * scratch[j]; }}"
+                ),
+                (
+                    f"{{ unsigned long r = 1; double u = 0; {each} {{ double t = a[i]; {whole} {{ r = r * 69069 + 1;"
+                    " t = sin(t * exp(b[j] * 0.1 * (r >> 8 & 7))); } u += t; } sum += u * u / (2 + r % 3); }"
+                ),
             ]
         )
 
@@ -114,9 +149,9 @@ double {name}(int n, int m, double *a, double *b, double *c) {{
   free(scratch);
   return sum + top;
 }}
-void gradient_of_{name}(int n, int m, int a, int b, int c) {{
-  __enzyme_autodiff((void *){name}, enzyme_const, n, enzyme_const, m, enzyme_dup, x + a, dx + a,
-                    enzyme_dup, x + b, dx + b, enzyme_dup, x + c, dx + c);
+double gradient_of_{name}(int n, int m, int a, int b, int c) {{
+  DERIVE((void *){name}, enzyme_const, n, enzyme_const, m, enzyme_dup, x + a, dx + a,
+         enzyme_dup, x + b, dx + b, enzyme_dup, x + c, dx + c);
 }}"""
 
 
@@ -124,7 +159,7 @@ def generate(seed, count):
     kernel, names = Kernel(random.Random(seed)), [f"f{k}" for k in range(count)]
     table = ", ".join(f"gradient_of_{name}" for name in names)
     print(PROLOGUE, *map(kernel.function, names), sep="\n")
-    print(f"void (*volatile gradients[])(int, int, int, int, int) = {{{table}}};", EPILOGUE)
+    print(f"double (*volatile gradients[])(int, int, int, int, int) = {{{table}}};", EPILOGUE)
 
 
 def compare(first, second):

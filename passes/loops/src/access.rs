@@ -5,7 +5,7 @@ use qopt_ad::attributes::ALIAS;
 use qopt_analysis::{
     AccessKind, Analysis, Atom, AtomKind, Conditions, Formula, Interval, Loop, Moments, Poly, Sign, is_ordered,
 };
-use qopt_ir::{Attr, Block, Builder, Call, ForOp, Function, HashMap, IfOp, Op, Type, Value, ValueMap};
+use qopt_ir::{Attr, Block, Builder, Call, ForOp, Function, HashMap, IfOp, Op, Symbols, Type, Value, ValueMap};
 use std::cell::RefCell;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,11 +63,16 @@ pub fn accessed_pointers(op: Op) -> Vec<(Kind, Value)> {
     uses.iter().filter(|_| !is_ordered(op)).map(|&(kind, index)| (kind, op.operand(index))).collect()
 }
 
+/// Whether an access is to the arrays that the reversal engine put on the tape.
+pub fn is_on_tape(op: Op) -> bool {
+    op.attr(ALIAS).and_then(Attr::as_ints).is_some_and(|classes| classes.iter().all(|&class| class < 0))
+}
+
 /// An alias class that no access in the function around `op` has yet.
 pub fn fresh_alias_class(op: Op) -> Attr {
     let function = op.enclosing::<Function>().expect("the op is in a function");
     let taken = function.walk().into_iter().filter_map(|op| op.attr(ALIAS)?.as_ints()).flatten();
-    op.context().i32_array_attr(&[taken.max().map_or(0, |last| last as i32 + 1)])
+    op.context().i32_array_attr(&[taken.max().map_or(0, |last| last.max(0) as i32 + 1)])
 }
 
 /// An [`Analysis`] that can be shared. Make a new one after changing addresses or bounds.
@@ -78,6 +83,14 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Facts for which the calls in `function` that never return, such as those of failed checks, touch no memory.
+    /// They hold for the runs that get to its end.
+    pub fn of_completed_runs(function: Function) -> Self {
+        let symbols = Symbols::new(*function);
+        let exits = function.walk().into_iter().filter(|&op| qopt_reversal::never_returns(op, &symbols));
+        Self { accesses: RefCell::new(exits.map(|op| (op, Some(vec![]))).collect()), ..Self::default() }
+    }
+
     /// The accesses in `scope`, in program order, or else an op with other effects.
     pub fn accesses(&self, scope: Op) -> Result<Vec<Access>, Op> {
         let mut all = vec![];
@@ -178,6 +191,15 @@ impl Facts {
 
     pub fn int(&self, value: Value) -> Poly {
         self.analysis.borrow_mut().signed(value)
+    }
+
+    /// A signed integer, as simple as the facts at `at` make it.
+    pub fn int_at(&self, value: Value, at: Op) -> Poly {
+        self.refined(&self.int(value), at)
+    }
+
+    pub fn refined(&self, poly: &Poly, at: Op) -> Poly {
+        self.analysis.borrow_mut().refine(poly, at)
     }
 
     /// A number of bytes or elements, which is taken modulo 2^64 as an address is.

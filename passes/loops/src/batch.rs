@@ -40,6 +40,11 @@ pub fn batch_derivative_calls(module: Op) -> Result<()> {
                 function.set_attr(DERIVATIVE, module.context().unit_attr());
             }
         }
+        // Calls at one point with different seeds come to share their forward sweep: first indices, then all else.
+        for _ in 0..if function.has_attr(DERIVATIVE) { 2 } else { 0 } {
+            crate::traffic::merge_accesses(function);
+            function.run_pipeline("cse")?;
+        }
         function.run_pipeline("canonicalize,cse")?;
     }
     Ok(())

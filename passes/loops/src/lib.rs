@@ -5,17 +5,21 @@
 
 mod access;
 mod batch;
+mod boundaries;
 mod budget;
 mod buffers;
 pub mod emit;
 mod extent;
+mod fuse;
 mod guards;
+mod jam;
 pub mod math;
 mod missed;
 mod overlap;
 mod pack;
 mod prepare;
 mod reciprocals;
+mod recurrences;
 mod reductions;
 mod search;
 mod span;
@@ -53,6 +57,13 @@ pub fn register(registry: &mut Registry) {
         Pass::new("merge-accesses", "Merge a derivative's accesses to one address", |module, _| {
             for_each_modest_derivative(module, traffic::merge_accesses)
         }),
+        Pass::new("reshape-loops", "Split and fuse a derivative's loops, so that they vectorise well", |module, _| {
+            for_each_modest_derivative(module, |function| {
+                recurrences::split_recurrences(function);
+                fuse::fuse_loops(function);
+                boundaries::split_boundaries(function);
+            })
+        }),
         Pass::new("qopt-vectorize", "Run a derivative's iterations in the lanes of vectors", vectorize).with_options(
             &[
                 ("always", "Transform every loop that can be, whatever it costs"),
@@ -76,8 +87,8 @@ pub fn register(registry: &mut Registry) {
     registry.add_pipeline(
         "qopt-tune-loops",
         "Vectorise and tune the loops of derivatives",
-        "batch-derivative-calls,loop-invariant-code-motion,merge-accesses,cse,share-reciprocals,skip-zero-adjoints,\
-         canonicalize,loop-invariant-code-motion,qopt-vectorize{threads},cse,loop-invariant-code-motion,\
+        "batch-derivative-calls,loop-invariant-code-motion,reshape-loops,merge-accesses,cse,share-reciprocals,\
+         skip-zero-adjoints,canonicalize,loop-invariant-code-motion,qopt-vectorize{threads},cse,loop-invariant-code-motion,\
          hoist-accumulations,test-coefficients,expand-math",
     );
 }
@@ -96,7 +107,9 @@ fn vectorize(module: Op, options: &Options) -> Result<()> {
             if uses_threads {
                 threads::share_loops(function, always, &mut symbols);
             }
-            vectorize::vectorize(&vectorize::outermost_loops(*function), always) > 0.9
+            let covered = vectorize::vectorize(&vectorize::outermost_loops(*function), always);
+            jam::jam_loops(function);
+            covered > 0.9
         };
         // LLVM could not inline the callees of a function that it otherwise leaves alone.
         let has_body = |call| symbols.callee(call).is_some_and(|callee| callee.entry().is_some());
@@ -119,6 +132,11 @@ fn for_each_derivative(module: Op, run: impl FnMut(Function)) -> Result<()> {
 
 fn for_each_modest_derivative(module: Op, run: fn(Function)) -> Result<()> {
     for_each_derivative(module, |function| Some(function).into_iter().filter(|&f| !budget::is_large(f)).for_each(run))
+}
+
+/// Whether a loop stands for blocks or threads of a launch, or lies in one. Its shape is not ours to change.
+fn is_launch(op: Op) -> bool {
+    std::iter::once(op).chain(op.ancestors()).chain(op.walk()).any(|op| op.has_attr("qopt.mapping"))
 }
 
 fn is_left_over(op: Op) -> bool {

@@ -6,6 +6,7 @@
 use crate::access::{Access, Facts, Kind};
 use crate::emit::{Build, inherit_alias};
 use qopt_ad::LinearBuilder;
+use qopt_analysis::Poly;
 use qopt_ir::{Block, Builder, Function, Op, Value};
 
 /// How far back a partner is looked for, which keeps long blocks from taking quadratic time.
@@ -14,8 +15,12 @@ const WINDOW: usize = 96;
 pub fn merge_accesses(function: Function) {
     let facts = Facts::default();
     for block in function.walk().into_iter().flat_map(Op::blocks) {
-        Merger { facts: &facts, block, earlier: vec![] }.run();
+        merge_in(block, &facts);
     }
+}
+
+pub fn merge_in(block: Block, facts: &Facts) {
+    Merger { facts, block, earlier: vec![] }.run();
 }
 
 struct Merger<'a> {
@@ -32,6 +37,13 @@ fn value_of(op: Op) -> Option<Value> {
         "llvm.store" | "ad.accumulate" => Some(op.operand(0)),
         _ => None,
     }
+}
+
+/// Whether two accesses of one iteration lie a fixed distance apart, and do not overlap.
+fn are_neighbours(a: &Access, b: &Access) -> bool {
+    let numbers = [&(&b.offset - &a.offset), &a.bytes, &b.bytes].map(Poly::as_constant);
+    let [Some(gap), Some(a_bytes), Some(b_bytes)] = numbers else { return false };
+    a.base == b.base && a.op.block() == b.op.block() && (gap >= a_bytes || gap <= -b_bytes) && gap.abs() < 1 << 32
 }
 
 impl Merger<'_> {
@@ -65,7 +77,7 @@ impl Merger<'_> {
             if same && wanted(other) {
                 return Some((other.clone(), passed));
             }
-            if self.facts.may_alias(access, other) {
+            if !are_neighbours(access, other) && self.facts.may_alias(access, other) {
                 passed = true;
                 if other.kind != passable {
                     return None;

@@ -59,7 +59,7 @@ fn lower(module: Op) -> Result<()> {
             present = names_in(module);
         }
     }
-    module.run_pipeline("convert-to-llvm,reconcile-unrealized-casts")?;
+    module.run_pipeline("convert-to-llvm{allow-pattern-rollback=false},reconcile-unrealized-casts")?;
     switches::rebuild(module);
     let is_left = |op: &Op| !TRANSLATABLE.contains(&op.dialect()) && !TRANSLATABLE.contains(&op.name());
     // A cast is only the symptom of another op that stayed.

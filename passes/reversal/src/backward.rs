@@ -1,14 +1,14 @@
 //! Builds the backward sweep. It uses the forward sweep's values directly, even from inside that sweep's loops and
 //! branches, until `residuals` has run.
 
-use crate::memory::{self, Footprint, Local, Locals, Places, is_loop, undisturbed_reads};
+use crate::memory::{self, Footprint, Local, Locals, Places, is_loop, never_returns, undisturbed_reads};
 use crate::roles::{Tag, involved_ops, structured_targets};
 use crate::snapshots::Twin;
 use crate::{Reversal, storage};
 use indexmap::IndexMap;
 use qopt_ad::LinearBuilder;
 use qopt_ad::attributes::PARALLEL;
-use qopt_ir::{Block, Builder, ForOp, HashSet, IfOp, Op, Result, Type, Value, ValueMap, WhileOp};
+use qopt_ir::{Block, Builder, ForOp, HashSet, IfOp, Op, Result, Symbols, Type, Value, ValueMap, WhileOp};
 
 /// The adjoints that are not zero, in a fixed order.
 #[derive(Default)]
@@ -172,7 +172,8 @@ impl Reversal<'_> {
         if !replayed && self.may_run_again(scope, *op) {
             scope.repeatable.insert(op.body());
         }
-        let (ops, yielded) = if replayed { replay(scope, op, inner) } else { (op.body().body_ops(), op.yielded()) };
+        let (ops, yielded) =
+            if replayed { replay(scope, op, inner, self.symbols) } else { (op.body().body_ops(), op.yielded()) };
         let mut local = Adjoints::default();
         slots
             .iter()
@@ -240,7 +241,8 @@ impl Reversal<'_> {
                 let Footprint { reads, lasting, .. } = self.footprints.of(op, &locals, self.symbols);
                 let outlives = locals.get(op).is_none() && (op.is("ad.tape_alloc") || op.has_attr(memory::ALLOCATES));
                 let is_repeatable = reads.is_empty() || (scope.undisturbed.contains(&op) && reads_lasting(scope, op));
-                !lasting && !outlives && Tag::of(op) != Some(Tag::Both) && is_repeatable
+                let is_exit = Tag::of(op).is_none() && never_returns(op, self.symbols);
+                is_exit || !lasting && !outlives && Tag::of(op) != Some(Tag::Both) && is_repeatable
             })
     }
 }
@@ -262,7 +264,7 @@ pub(crate) fn short_lived_source(scope: &Scope, load: Op) -> Option<Op> {
 }
 
 /// Copies a loop's body to the start of its backward body. Returns the copies, and what they yield.
-fn replay(scope: &mut Scope, op: ForOp, b: &Builder) -> (Vec<Op>, Vec<Value>) {
+fn replay(scope: &mut Scope, op: ForOp, b: &Builder, symbols: &Symbols) -> (Vec<Op>, Vec<Value>) {
     let mut map = ValueMap::new();
     let yielded = b.clone_body(op.body(), &op.body().arguments(), &mut map);
     let copies = b.block().descendants();
@@ -276,6 +278,7 @@ fn replay(scope: &mut Scope, op: ForOp, b: &Builder) -> (Vec<Op>, Vec<Value>) {
             }
         }
     }
+    copies.into_iter().filter(|&op| never_returns(op, symbols) && !op.is_used()).for_each(Op::erase);
     scope.lasts_until_backward(b.block());
     for op in b.block().ops() {
         if Local::of(op).is_some() && !memory::has_fixed_size(op) {

@@ -14,7 +14,7 @@
 
 use crate::Reversal;
 use crate::backward::{Pair, Scope};
-use crate::memory::{ALLOCATES, BACKWARD_ONLY, Locals, is_loop};
+use crate::memory::{ALLOCATES, BACKWARD_ONLY, Locals, is_loop, never_returns};
 use crate::outline::outline;
 use crate::roles::Tag;
 use crate::state::State;
@@ -69,6 +69,7 @@ impl Reversal<'_> {
                 let footprint = self.footprints.of(op, &locals, self.symbols);
                 let is_plain = is_access || (!footprint.lasting && footprint.reads.is_empty());
                 Tag::of(op) == Some(Tag::Backward)
+                    || never_returns(op, self.symbols)
                     || (is_plain && Tag::of(op).is_none() && !outlives && self.client.may_repeat(op))
             })
     }

@@ -25,6 +25,13 @@ pub fn remove_marks(op: Op) {
         .for_each(|name| op.remove_attr(name));
 }
 
+/// Whether an op calls a function that never returns, such as one that reports a failed check. No backward sweep
+/// follows such a call, and an iteration that runs again does not make it.
+pub fn never_returns(op: Op, symbols: &Symbols) -> bool {
+    let attributes = op.cast::<Call>().and_then(|call| symbols.callee(call)?.attr("passthrough")?.as_array());
+    attributes.is_some_and(|all| all.iter().any(|attribute| attribute.as_str() == Some("noreturn")))
+}
+
 /// A set of alias ids.
 #[derive(Clone, Default)]
 pub(crate) struct Places {
@@ -220,6 +227,9 @@ impl Footprints {
         if is_structured(op) || Tag::of(op) == Some(Tag::Backward) {
             return Footprint::default();
         }
+        if never_returns(op, symbols) {
+            return Footprint::hidden();
+        }
         let Some(name) = op.cast::<Call>().and_then(Call::callee) else { return Footprint::of_leaf(op, locals) };
         match (self.whole.get(name), symbols.function(name).filter(|callee| callee.entry().is_some())) {
             (Some(known), _) => known.clone(),
@@ -247,7 +257,7 @@ impl Footprints {
         let has_body = |op: Op| op.cast().and_then(|call| symbols.callee(call)).is_some_and(|f| f.entry().is_some());
         let mut own = Footprint::default();
         for &op in ops.iter().filter(|&&op| !is_structured(op) && !has_body(op)) {
-            own.add(&Footprint::of_leaf(op, &locals));
+            own.add(&if never_returns(op, symbols) { Footprint::hidden() } else { Footprint::of_leaf(op, &locals) });
         }
         own.writes.add(&short_lived_places(&ops, &locals, None));
         own

@@ -4,16 +4,18 @@
 //! for i { for j { tape[i][j] = x[j] } }   =>   copy = x[0..n];  for i { for j { x[j] } }
 //! ```
 //!
-//! That pays where elements are read several times: by an outer loop, or as the neighbours in a stencil. The nest must
-//! leave those elements alone. The minimum cut decides, with the copy as a cost that all its loads share.
+//! That pays where elements are read several times: by an outer loop, or as the neighbours in a stencil. Where only a
+//! test of addresses can show that the nest leaves those elements alone, and the test fails, each iteration takes a
+//! copy of its own. The minimum cut decides, with the copy as a cost that all its loads share.
 
 use crate::backward::Scope;
+use crate::loops::Counting;
 use crate::memory::{ALLOCATES, base_pointer};
 use crate::state::{allocation_bytes, exact_span, runs};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_analysis::{Access, AccessKind, Analysis, Conditions, Formula, Moments, Poly};
-use qopt_ir::{Block, Builder, ForOp, GepOp, HashMap, Op, Value};
+use qopt_ir::{Attr, Block, Builder, ForOp, GepOp, HashMap, IntPredicate, Op, Value};
 
 /// Unit attribute on the op that fills a copy.
 pub(crate) const SNAPSHOT: &str = "qopt.snapshot";
@@ -36,7 +38,12 @@ struct Reach {
     cost: u64,
     /// Whether the load is sure to read both ends. If not, the copy is kept within the allocation at `base`.
     is_exact: bool,
+    /// What the outermost loop of the nest writes besides, and must be tested to lie elsewhere.
+    threats: Vec<Threat>,
 }
+
+/// A base, and the offsets after it that are written.
+type Threat = (Value, Poly, Poly);
 
 /// The copies that the loads of one block could be read from.
 #[derive(Default)]
@@ -74,15 +81,33 @@ impl Snapshots {
             let Some((first, Reach { nest, base, .. })) = group.first().cloned() else { continue };
             let (b, id) = (&Builder::before(nest).at(first.location()), fresh_id());
             let [from, bytes] = self.locate(b, &group);
-            let memory = b.tape_alloc(bytes);
-            let copying = b.move_bytes(memory, b.element_at(base, b.i8(), from), bytes);
+            let source = b.element_at(base, b.i8(), from);
             let sources = group.iter().map(|(load, _)| load.attr(ALIAS)?.as_ints()).collect::<Option<Vec<_>>>();
-            if let Some(sources) = sources {
-                let ids: Vec<i32> = sources.concat().into_iter().map(|id| id as i32).chain([id]).collect();
-                copying.set_attr(ALIAS, b.i32_array_attr(&ids));
-            }
-            copying.set_attr(SNAPSHOT, b.unit_attr());
-            let origin = b.element_at(memory, b.i8(), b.subi(b.zero(b.i64()), from));
+            let ids = sources.map(|ids| ids.concat().into_iter().map(|id| id as i32).chain([id]).collect::<Vec<_>>());
+            let fill = |b: &Builder, memory| {
+                let copying = b.move_bytes(memory, source, bytes);
+                ids.as_ref().inspect(|ids| copying.set_attr(ALIAS, b.i32_array_attr(ids)));
+                copying.set_attr(SNAPSHOT, b.unit_attr());
+            };
+            let threats: Vec<&Threat> = group.iter().flat_map(|(_, reach)| &reach.threats).collect();
+            let origin = if threats.is_empty() {
+                let memory = b.tape_alloc(bytes);
+                fill(b, memory);
+                b.element_at(memory, b.i8(), b.subi(b.zero(b.i64()), from))
+            } else {
+                let is_overwritten = self.overlaps(b, [source, b.element_at(source, b.i8(), bytes)], &threats);
+                let nest: ForOp = nest.cast().expect("a nest starts with a loop");
+                let (one, zero) = (b.int(b.i64(), 1), b.zero(b.i64()));
+                let memory =
+                    b.tape_alloc(b.muli(bytes, b.select(is_overwritten, b.maxsi(b.trip_count(nest), one), one)));
+                let stride = b.select(is_overwritten, bytes, zero);
+                fill(b, memory);
+                let b = &Builder::before(nest.body().ancestor_of(first).expect("the load is in the nest"));
+                let own =
+                    b.element_at(memory, b.i8(), b.muli(Counting::new(nest).iteration(b, nest.counter()), stride));
+                b.if_then(is_overwritten, |b| fill(b, own));
+                b.element_at(own, b.i8(), b.subi(zero, from))
+            };
             for (original, _) in group {
                 let b = &Builder::after(original);
                 let value = b.load(original.result(0).ty(), rebased(b, original.operand(0), origin));
@@ -94,6 +119,16 @@ impl Snapshots {
             }
         }
         twins
+    }
+
+    fn overlaps(&mut self, b: &Builder, [start, end]: [Value; 2], threats: &[&Threat]) -> Value {
+        let overlap = |&&(base, ref from, ref to): &&Threat| {
+            let [from, to] = [from, to].map(|end| b.element_at(base, b.i8(), self.analysis.emit(b, end)));
+            b.andi(b.compare_pointers(IntPredicate::Ult, from, end), b.compare_pointers(IntPredicate::Ult, start, to))
+        };
+        // The offsets of a write that never runs may be poison.
+        let tests = threats.iter().map(overlap).map(|test| b.apply("llvm.freeze", &[test]));
+        tests.reduce(|x, y| b.ori(x, y)).expect("there is a threat")
     }
 
     /// The first offset that a group reads, and how many bytes follow.
@@ -124,8 +159,32 @@ impl Snapshots {
             (op.is("scf.for") || op.is("scf.if"))
                 && op.blocks().iter().all(|block| !scope.whole.contains(block) && *block != scope.block)
         };
-        let nests = load.ancestors().take_while(is_ours).filter(|op| op.is("scf.for"));
-        nests.map_while(|nest| self.reach_over(&access, nest).filter(|_| self.is_kept(&access, nest))).last()
+        let mut best: Option<Reach> = None;
+        for nest in load.ancestors().take_while(is_ours).filter(|op| op.is("scf.for")) {
+            let Some((reach, conflicts)) = self.reach_over(&access, nest).zip(self.conflicts(&access, nest)) else {
+                break;
+            };
+            if conflicts.is_empty() {
+                best = Some(reach);
+                continue;
+            }
+            // A copy that each iteration takes must hold while the statement around the load runs.
+            let statement = nest.body().ancestor_of(load)?;
+            // The test would keep a replayed iteration from running in the lanes of vectors.
+            let is_replayed = nest.ancestors().any(|op| op.is("scf.for") && scope.whole.contains(&op.body()));
+            let gains = |inner: &Reach| {
+                !is_replayed && inner.cost > reach.cost && (&inner.from, &inner.to) == (&reach.from, &reach.to)
+            };
+            let threat = |write: &Access| {
+                let (offset, size) = write.bytes.as_ref().filter(|_| !write.base.is_defined_inside(nest))?;
+                let (from, to) = self.analysis.span(offset, size, nest).filter(|_| !statement.contains(write.op))?;
+                let is_certain = write.base == reach.base && (&from - &reach.from).as_constant().is_some();
+                (!is_certain).then_some((write.base, from, to))
+            };
+            let threats = best.as_ref().is_some_and(gains).then(|| conflicts.iter().map(threat).collect::<Option<_>>());
+            return threats.flatten().map(|threats| Reach { threats, ..reach }).or(best);
+        }
+        best
     }
 
     fn reach_over(&mut self, access: &Access, nest: Op) -> Option<Reach> {
@@ -150,20 +209,27 @@ impl Snapshots {
         let stride = dense_stride(moves)?.max(size.as_constant()?);
         let storing = crate::residuals::cost_on_tape(size.as_constant()? as u64);
         let cost = if is_reused { COST_WITH_REUSE } else { storing * stride as u64 / size.as_constant()? as u64 + 2 };
-        Some(Reach { nest, base, from, to, slopes, cost, is_exact })
+        Some(Reach { nest, base, from, to, slopes, cost, is_exact, threats: vec![] })
     }
 
-    /// Whether nothing in the nest writes what the access reads.
-    fn is_kept(&mut self, access: &Access, nest: Op) -> bool {
+    /// The writes in the nest that may reach what the access reads. `None` if some are unknown.
+    fn conflicts(&mut self, access: &Access, nest: Op) -> Option<Vec<Access>> {
         let writes = self.writes.entry(nest).or_insert_with(|| {
             let all = self.analysis.accesses(nest).ok()?;
-            Some(all.into_iter().filter(|access| access.kind != AccessKind::Read).collect())
+            Some(all.into_iter().filter(|access| access.kind != AccessKind::Read && !is_tape(access.op)).collect())
         });
-        let (moments, mut conditions) = (Moments { within: nest, relation: Formula::TRUE }, Conditions::default());
-        writes.as_ref().is_some_and(|writes| {
-            writes.iter().all(|write| self.analysis.independence(access, write, &moments, &mut conditions))
-        }) && conditions.is_empty()
+        let moments = Moments { within: nest, relation: Formula::TRUE };
+        let may_reach = |write: &&Access| {
+            let mut conditions = Conditions::default();
+            !self.analysis.independence(access, write, &moments, &mut conditions) || !conditions.is_empty()
+        };
+        Some(writes.as_ref()?.iter().filter(may_reach).cloned().collect())
     }
+}
+
+/// Whether an op writes only what the engine stores.
+fn is_tape(op: Op) -> bool {
+    op.has_attr(SNAPSHOT) || op.attr(ALIAS).and_then(Attr::as_ints).is_some_and(|ids| ids.iter().all(|&id| id < 0))
 }
 
 impl Reach {
@@ -171,7 +237,8 @@ impl Reach {
     fn is_near(&self, other: &Self) -> bool {
         let is_small = |gap: &Poly| gap.as_constant().is_some_and(|bytes| bytes.abs() <= NEAR);
         let gap = &self.from - &other.from;
-        (self.nest, self.base, &self.slopes, self.is_exact) == (other.nest, other.base, &other.slopes, other.is_exact)
+        let kind = |reach: &Self| (reach.nest, reach.base, reach.is_exact, reach.threats.is_empty());
+        (kind(self), &self.slopes) == (kind(other), &other.slopes)
             && (is_small(&gap) || self.slopes.iter().any(|row| (-4..=4).any(|rows| is_small(&(&gap + row * rows)))))
     }
 }

@@ -129,7 +129,7 @@ thread_local! {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_tape_current() -> *mut Tape {
+pub extern "C-unwind" fn qopt_tape_current() -> *mut Tape {
     if CURRENT.get().is_null() {
         CURRENT.set(OWN.with(UnsafeCell::get));
     }
@@ -137,14 +137,14 @@ pub extern "C" fn qopt_tape_current() -> *mut Tape {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_tape_create() -> *mut Tape {
+pub extern "C-unwind" fn qopt_tape_create() -> *mut Tape {
     Box::into_raw(Box::new(Tape::new()))
 }
 
 /// # Safety
 /// `tape` must come from one of the two functions above, and must not have been freed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
+pub unsafe extern "C-unwind" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
     let previous = qopt_tape_current();
     CURRENT.set(tape);
     if unsafe { (*previous).is_finished } {
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
 
 /// Takes `bytes` that do not fit in the current chunk.
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_tape_grow(tape: &mut Tape, bytes: usize) -> *mut u8 {
+pub extern "C-unwind" fn qopt_tape_grow(tape: &mut Tape, bytes: usize) -> *mut u8 {
     tape.grow(bytes)
 }
 
@@ -166,7 +166,7 @@ pub extern "C" fn qopt_tape_release(tape: &mut Tape, mark: *mut u8) {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_tape_defer(tape: &mut Tape, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
+pub extern "C-unwind" fn qopt_tape_defer(tape: &mut Tape, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
     tape.defer(function, argument)
 }
 

@@ -6,7 +6,7 @@
 
 use crate::arena::{Tape, qopt_tape_current};
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 const DEFAULT_BUDGET: usize = 256 << 20;
 /// A segment's tape may be this large whatever the budget, since shorter ones would save nothing.
@@ -14,13 +14,18 @@ const SMALLEST_SEGMENT: usize = 1 << 18;
 /// How much longer than all before it a segment may be, while the size of an iteration is still a guess.
 const GROWTH: usize = 7;
 
-static BUDGET: LazyLock<usize> = LazyLock::new(|| {
-    let Some(text) = std::env::var_os("QOPT_TAPE_BUDGET") else { return DEFAULT_BUDGET };
-    text.to_str().and_then(parse_size).unwrap_or_else(|| {
-        eprintln!("qopt: QOPT_TAPE_BUDGET is {text:?}, and should be a size such as 500M or 4G");
-        std::process::exit(1)
+fn budget() -> usize {
+    static BUDGET: OnceLock<usize> = OnceLock::new();
+    *BUDGET.get_or_init(|| {
+        let Some(text) = std::env::var_os("QOPT_TAPE_BUDGET") else { return DEFAULT_BUDGET };
+        text.to_str().and_then(parse_size).unwrap_or_else(|| {
+            qopt_failure::stop(
+                None,
+                format_args!("QOPT_TAPE_BUDGET is {text:?}, and should be a size such as 500M or 4G"),
+            )
+        })
     })
-});
+}
 
 fn parse_size(text: &str) -> Option<usize> {
     let digits = text.trim_end_matches(char::is_alphabetic);
@@ -40,7 +45,7 @@ pub struct Segment {
 }
 
 /// Runs the iterations of one segment, given its context.
-type Forward = unsafe extern "C" fn(*mut u8, *mut Segment);
+type Forward = unsafe extern "C-unwind" fn(*mut u8, *mut Segment);
 
 pub struct Schedule {
     tape: *mut Tape,
@@ -74,7 +79,7 @@ impl Schedule {
         let length = left.min((done * GROWTH).max(1));
         let expected = self.recorded_bytes.saturating_add(total.map_or(length, |_| left).saturating_mul(each));
         // A loop of unknown length leaves half of the budget for its snapshots.
-        let fits = expected <= if total.is_some() { *BUDGET } else { *BUDGET / 2 };
+        let fits = expected <= if total.is_some() { budget() } else { budget() / 2 };
         let balanced = (expected as f64 * self.state_bytes() as f64 / 2.0).sqrt() as usize;
         let saves_memory = 3 * balanced.max(SMALLEST_SEGMENT) < expected;
         if fits || !self.is_safe || !saves_memory {
@@ -85,7 +90,7 @@ impl Schedule {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_checkpoint_begin() -> Box<Schedule> {
+pub extern "C-unwind" fn qopt_checkpoint_begin() -> Box<Schedule> {
     let (forward, state, segments, resumed) = Default::default();
     Box::new(Schedule {
         tape: qopt_tape_current(),
@@ -118,7 +123,7 @@ pub extern "C" fn qopt_checkpoint_avoid(schedule: &mut Schedule, shadow: *mut u8
 /// # Safety
 /// The state must be readable, and `forward` must be safe to call with `context` until the schedule ends.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_checkpoint_run(
+pub unsafe extern "C-unwind" fn qopt_checkpoint_run(
     schedule: &mut Schedule,
     total: isize,
     least_bytes: usize,
@@ -162,7 +167,7 @@ pub extern "C" fn qopt_checkpoint_count(schedule: &Schedule) -> usize {
 /// # Safety
 /// The state must be writable, and the segment is valid until the next call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_checkpoint_retreat(schedule: &mut Schedule, end: usize) -> *const Segment {
+pub unsafe extern "C-unwind" fn qopt_checkpoint_retreat(schedule: &mut Schedule, end: usize) -> *const Segment {
     while schedule.segments.pop_if(|segment| segment.end > end).is_some() {}
     let (Some(mut segment), Some((forward, context))) = (schedule.segments.pop(), schedule.forward) else {
         return ptr::null();

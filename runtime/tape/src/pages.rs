@@ -8,13 +8,13 @@ pub struct Pages {
 }
 
 impl Pages {
-    /// Ends the program if the system refuses, since a derivative has no way to fail.
+    /// Stops the program if the system refuses, since a derivative has no way to fail.
     pub fn reserve(length: usize, purpose: &str) -> Self {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         if start == libc::MAP_FAILED {
-            eprintln!("qopt: cannot reserve {length} bytes for {purpose}: {}", std::io::Error::last_os_error());
-            std::process::exit(1);
+            let cause = std::io::Error::last_os_error();
+            qopt_failure::stop(None, format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
         }
         Self { start: start.cast(), length }
     }

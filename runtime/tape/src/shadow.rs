@@ -20,7 +20,7 @@ thread_local! {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_shadow_by_address(pointer: *mut u8, direction: usize) -> *mut u8 {
+pub extern "C-unwind" fn qopt_shadow_by_address(pointer: *mut u8, direction: usize) -> *mut u8 {
     let address = pointer as usize;
     if address == 0 {
         return pointer;

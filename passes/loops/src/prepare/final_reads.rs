@@ -10,7 +10,7 @@ use qopt_ir::{ForOp, Function, Op};
 
 /// Returns whether any load was marked.
 pub fn mark_final_reads(function: Function) -> bool {
-    let facts = Facts::default();
+    let facts = Facts::of_completed_runs(function);
     let is_release = |op: &Op| callee(*op).is_some_and(|name| name.starts_with("_Zd") || name == "free");
     let ops = function.walk().split_off(1);
     let frees_its_own = |op: &Op| matches!(underlying_object(op.operand(0)), Object::Allocation(_));

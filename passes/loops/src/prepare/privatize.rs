@@ -11,12 +11,12 @@ use qopt_ir::{Builder, ForOp, Function, Op, Value, ValueMap, erase_dead_ops};
 /// Returns whether anything changed.
 pub fn privatize_scratch(function: Function) -> bool {
     let mut changed = false;
-    let mut facts = Facts::default();
+    let mut facts = Facts::of_completed_runs(function);
     for root in function.find_all::<ForOp>() {
         let Some(buffers) = scratch_of(root, &facts).filter(|buffers| !buffers.is_empty()) else { continue };
         root.remark(format!("each iteration gets its own copy of {} scratch buffer(s)", buffers.len()));
         buffers.iter().for_each(|buffer| buffer.sink_into(root, &facts));
-        (facts, changed) = (Facts::default(), true);
+        (facts, changed) = (Facts::of_completed_runs(function), true);
     }
     changed
 }

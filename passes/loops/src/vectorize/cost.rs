@@ -3,17 +3,20 @@
 use super::plan::{Pattern, Plan};
 use super::shapes::is_made_lane_by_lane;
 use super::stages::Stages;
-use crate::access::Facts;
+use crate::access::{Facts, is_on_tape};
 use crate::math::is_elementary;
 use crate::pack::Packing;
-use qopt_ir::{Block, ForOp, Op};
+use crate::reductions::steps;
+use qopt_ir::{Block, ForOp, Op, Value};
 
 /// Stands in for a trip count that is known only at run time.
 pub const USUAL_TRIPS: f64 = 32.0;
+const RAGGED_TRIPS: f64 = 8.0;
 const LOOP_ENTRY: f64 = 6.0;
 /// An iteration that feeds the next takes at least the latency of one addition.
 const CARRIED_LATENCY: f64 = 9.0;
 const LANE_SUM: f64 = 7.0;
+const SMALL_NEST: f64 = 64.0;
 const ELEMENTARY: f64 = 28.0;
 
 /// One op on scalars or on one register, without what its regions hold.
@@ -44,7 +47,18 @@ pub fn constant_trips(root: ForOp) -> Option<i64> {
 }
 
 fn trips(root: ForOp) -> f64 {
-    constant_trips(root).map_or(USUAL_TRIPS, |trips| trips as f64)
+    constant_trips(root).map_or(if is_ragged(root) { RAGGED_TRIPS } else { USUAL_TRIPS }, |trips| trips as f64)
+}
+
+/// Whether each iteration of the loop around this one loads its length, as for a sparse row or a list of neighbours.
+fn is_ragged(root: ForOp) -> bool {
+    fn is_loaded(value: Value, around: ForOp, depth: u32) -> bool {
+        value.defining_op().filter(|&op| around.contains(op) && depth > 0).is_some_and(|op| {
+            op.is("llvm.load") && !is_on_tape(op) || op.operands().into_iter().any(|v| is_loaded(v, around, depth - 1))
+        })
+    }
+    let is_indexed = || root.body().ops().iter().any(|op| op.is("llvm.load") && op.result(0).ty().is_integer());
+    root.enclosing().is_some_and(|around| is_loaded(root.upper(), around, 4)) && is_indexed()
 }
 
 /// A loop that stays as it is, given the cost of each loop directly inside it.
@@ -75,34 +89,44 @@ fn nest(block: Block, each: &dyn Fn(Op) -> f64, inner: &mut dyn FnMut(ForOp) -> 
 pub fn stages(plan: &Plan) -> Stages {
     let (target, native) = (plan.target, plan.native_lanes());
     let size = |root: ForOp| root.body().descendants().into_iter().map(of_op).sum::<f64>();
+    let is_repeated = plan.root.ancestors().any(super::is_repeated);
     let mut stages = if plan.is_innermost {
         let size = size(plan.root);
         let reduces = plan.root.result_count() + plan.sums.len();
         // Several registers of partial sums hide the latency of an addition.
         // A long chain of dependent operations leaves the processor idle unless another runs beside it. A short
         // one overlaps with the next iteration's, and a very long one has enough branches of its own.
-        let is_chain = (60.0..500.0).contains(&size) && plan.root.walk().into_iter().any(is_elementary);
+        let is_chain = (if is_repeated { 60.0 } else { 0.0 }..500.0).contains(&size)
+            && plan.root.walk().into_iter().any(is_elementary);
+        let is_scattered = plan.shared.iter().any(|access| *plan.pattern(access.op) == Pattern::Unrelated);
         let registers = match () {
             _ if is_chain && native <= 4 => 2,
-            _ if reduces == 0 || size > 12.0 * reduces as f64 + 4.0 => 1,
+            _ if is_scattered || reduces == 0 || size > 12.0 * reduces as f64 + 4.0 => 1,
             _ if reduces <= 2 && plan.stencils.is_empty() && size < 8.0 => 4,
             _ if reduces <= 3 && plan.stencils.is_empty() => 2,
             _ => 1,
         };
-        let contiguous = plan.shared.iter().all(|access| *plan.pattern(access.op) != Pattern::Unrelated);
-        // Under a mask, accesses cost as much as those of the iterations that they stand for.
-        let is_access = |op: &Op| plan.shared.iter().any(|access| access.op == *op);
+        // Under a mask, a stencil's accumulations cost as much as those of the iterations that they stand for.
+        let is_access = |op: &Op| plan.is_in_stencil(*op);
         let traffic: f64 = plan.root.walk().into_iter().filter(is_access).map(of_op).sum();
-        let is_heavy = (size - 2.0 * traffic) * native as f64 > 100.0;
-        let masked_tail = target.has_masked_memory && contiguous && (is_heavy || target.has_gather);
+        let is_heavy = (size - 2.0 * traffic) * native as f64 > 160.0;
+        let masked_tail = target.has_masked_memory && !is_scattered && (is_heavy || target.has_gather);
         Stages { widths: vec![native * registers, if is_chain { native * registers } else { native }], masked_tail }
     } else {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.
         let loops = plan.root.body().descendants().into_iter().filter_map(Op::cast::<ForOp>);
-        let innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1);
-        let small = innermost.map(size).fold(f64::MAX, f64::min) < 14.0;
-        let registers = if small && native <= 4 { 4 } else { 2 };
-        Stages { widths: vec![native * registers], masked_tail: false }
+        let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1);
+        // They also put more chains of dependent operations side by side.
+        let is_chain = |inner: ForOp| {
+            let ops = inner.body().ops();
+            let is_recurrence = (0..inner.result_count()).any(|index| steps(inner, index).is_none());
+            is_recurrence && ops.into_iter().filter(|&op| is_elementary(op)).count() == 1 && size(inner) < 80.0
+        };
+        let wants_more = innermost.any(|inner| size(inner) < 14.0 || is_chain(inner));
+        let registers = if wants_more && native <= 4 { 4 } else { 2 };
+        // A small nest that is run again and again may well be short.
+        let narrowest = if is_repeated && size(plan.root) < SMALL_NEST { native } else { native * registers };
+        Stages { widths: vec![native * registers, narrowest], masked_tail: false }
     };
     if let Some(trips) = constant_trips(plan.root) {
         stages.widths.iter_mut().for_each(|width| *width = (*width).min(1 << trips.max(native).ilog2()));
@@ -143,7 +167,8 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
         _ if op.results().iter().any(|&result| shapes.varies(result)) => return scalar * registers,
         _ => return scalar,
     };
-    let one_by_one = (scalar + 0.7) * lanes;
+    // An index that was loaded as a vector has to be taken out of it again.
+    let one_by_one = (scalar + if *plan.pattern(op) == Pattern::Unrelated { 1.2 } else { 0.7 }) * lanes;
     match plan.pattern(op) {
         Pattern::Private if shapes.varies(pointer) => one_by_one,
         Pattern::Private if shapes.is_wide(pointer) => scalar * registers,

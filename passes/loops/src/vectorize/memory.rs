@@ -2,11 +2,10 @@
 
 use super::plan::Pattern;
 use super::widen::{Mask, Widener};
-use crate::access::Access;
+use crate::access::{Access, is_on_tape};
 use crate::emit::{Build, CACHE_LINE, inherit_alias, lane_count};
 use crate::pack::PADDED;
 use qopt_ad::LinearBuilder;
-use qopt_ad::attributes::ALIAS;
 use qopt_ir::{Attr, Builder, Op, Type, Value};
 
 /// How many levels of address arithmetic are repeated for each lane.
@@ -135,9 +134,7 @@ impl Widener<'_> {
 
     /// A sweep moves through more arrays of the tape at once than the processor's own prefetcher follows.
     fn prefetch_tape(&self, b: &Builder, op: Op, start: Value, element: Type) {
-        let is_tape =
-            op.attr(ALIAS).and_then(Attr::as_ints).is_some_and(|classes| classes.iter().all(|&class| class < 0));
-        if !is_tape || *self.plan.pattern(op) == Pattern::Private {
+        if !is_on_tape(op) || *self.plan.pattern(op) == Pattern::Private {
             return;
         }
         let access = self.plan.access(op);

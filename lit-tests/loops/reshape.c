@@ -1,0 +1,52 @@
+// Loops are split, fused and blocked for registers, and the gradients stay right.
+
+// RUN: qopt build %s --remarks -o %t 2>&1 | FileCheck %s
+// RUN: %t
+
+#include "Inputs/differences.h"
+
+double periodic(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: reshape.c:[[@LINE+2]]:{{.*}} boundaries run on their own
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop vectorised
+  for (int i = 0; i < n; i++) sum += x[(i + 1) % n] * x[(i + n - 1) % n] * (i > 1 ? x[i - 2] : 0.5);
+  return sum;
+}
+
+double neighbours(int n, const double *x) {
+  double first = 0, second = 0;
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop fused with
+  for (int i = 0; i < n; i++) first += x[i] * x[i];
+  for (int i = 0; i < n; i++) second += x[i] * x[n + i];
+  return first * second;
+}
+
+double random_walks(int n, const double *x) {
+  unsigned long seed = 1;
+  double sum = 0;
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} a recurrence of this loop runs ahead
+  for (int i = 0; i < n; i++) {
+    double place = x[i];
+    for (int t = 0; t < n; t++) seed = seed * 69069 + 1, place = sin(place * exp(0.1 * x[t] * (seed >> 9 & 3)));
+    sum += place;
+  }
+  return sum * sum / (1 + seed % 3);
+}
+
+double triangle(int n, const double *x) {
+  double sum = 0, *z = malloc(n * sizeof(double));
+  for (int i = 0; i < n; i++) {
+    for (int j = 0; j < n; j++) z[j] = x[i + j];
+    // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} two iterations of this loop share
+    for (int k = 0; k < n; k++)
+      for (int j = k + 1; j < n; j++) z[j] += x[k * n + j] * x[i + k];
+    for (int j = 0; j < n; j++) sum += sin(z[j]);
+  }
+  free(z);
+  return sum;
+}
+
+int main(void) {
+  VERIFY(periodic) VERIFY(neighbours) VERIFY(random_walks) VERIFY(triangle)
+  return failures != 0;
+}
