@@ -72,6 +72,12 @@ impl Builder {
         Value(unsafe { LLVMBuildAlloca(self.0, ty.0, UNNAMED) })
     }
 
+    /// The address that lies `bytes` after `base`.
+    pub fn offset(&self, base: Value, bytes: i64) -> Value {
+        let mut index = Type::int(64).constant(bytes).0;
+        Value(unsafe { LLVMBuildInBoundsGEP2(self.0, Type::int(8).0, base.0, &mut index, 1, UNNAMED) })
+    }
+
     pub fn load(&self, ty: Type, address: Value) -> Value {
         Value(unsafe { LLVMBuildLoad2(self.0, ty.0, address.0, UNNAMED) })
     }

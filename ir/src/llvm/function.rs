@@ -131,6 +131,18 @@ impl Value {
         unsafe { qoptLlvmRemoveUnreachableBlocks(self.function_ref()) }
     }
 
+    /// Compiles a function that names no processor for that of `model`, which may come from a run with another `-march=`.
+    pub fn inherit_processor(self, model: Self) {
+        for name in ["target-cpu", "target-features", "tune-cpu"].into_iter().filter(|name| !self.has_attribute(name)) {
+            model.attribute_text(name).inspect(|text| self.set_attribute_text(name, text));
+        }
+    }
+
+    /// Gives a function the calling convention of C.
+    pub fn reset_convention(self) {
+        unsafe { LLVMSetFunctionCallConv(self.function_ref(), llvm_sys::LLVMCallConv::LLVMCCallConv as u32) }
+    }
+
     /// Makes this call use the calling convention of `function`.
     pub fn use_convention_of(self, function: Self) {
         unsafe { LLVMSetInstructionCallConv(self.call_ref(), LLVMGetFunctionCallConv(function.function_ref())) }

@@ -128,6 +128,14 @@ impl Module {
         self.function(name).unwrap_or_else(|| self.add_function(name, signature))
     }
 
+    /// Replaces the body of `function` by one empty block.
+    pub fn clear_body(&self, function: Value) -> Block {
+        let discarded = self.add_function("", function.content_type());
+        function.move_body(discarded);
+        discarded.erase();
+        function.append_block()
+    }
+
     /// Adds an external variable. A name that is taken gets a suffix.
     pub fn add_variable(&self, name: &str, ty: Type) -> Value {
         Value(unsafe { LLVMAddGlobal(self.0, ty.0, c_string(name).as_ptr()) })
@@ -152,6 +160,21 @@ impl Module {
     pub fn split_offset(&self, pointer: Value) -> (Value, i64) {
         let mut offset = 0;
         (Value(unsafe { qoptLlvmStripOffsets(self.0, pointer.0, &mut offset) }), offset)
+    }
+
+    /// Sets one of the module's flags to zero, if it has that flag.
+    pub fn clear_flag(&self, name: &str) {
+        let list = c"llvm.module.flags".as_ptr();
+        unsafe {
+            let mut flags = vec![std::ptr::null_mut(); LLVMGetNamedMetadataNumOperands(self.0, list) as usize];
+            LLVMGetNamedMetadataOperands(self.0, list, flags.as_mut_ptr());
+            // A flag is its way of merging, its name and its value.
+            for flag in
+                flags.into_iter().filter(|&flag| Value(LLVMGetOperand(flag, 1)).as_text().as_deref() == Some(name))
+            {
+                LLVMReplaceMDNodeOperandWith(flag, 2, LLVMValueAsMetadata(Type::int(32).zero().0));
+            }
+        }
     }
 
     /// Replaces the file-scope assembly.

@@ -11,7 +11,7 @@ pub enum FileKind {
     Object,
 }
 
-/// A processor of the host's architecture. Code for it is position-independent.
+/// A processor of the host's architecture, or a GPU. Code for it is position-independent.
 pub struct Target(pub(super) LLVMTargetMachineRef);
 
 impl Drop for Target {
@@ -56,12 +56,30 @@ impl Target {
     pub fn new(cpu: Option<&str>) -> Result<Self> {
         static ONCE: std::sync::Once = std::sync::Once::new();
         ONCE.call_once(initialize_host);
+        let (cpu, features) = match cpu {
+            Some(cpu) if cpu != "native" => (cpu.to_owned(), String::new()),
+            _ => unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) },
+        };
+        Self::create(&unsafe { take_message(LLVMGetDefaultTargetTriple()) }, &cpu, &features)
+    }
+
+    /// An NVIDIA GPU, such as `sm_80`. Its assembly is PTX of the oldest version that knows it.
+    pub fn gpu(architecture: &str) -> Result<Self> {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| {
+            initialize!(
+                LLVMInitializeNVPTXTargetInfo,
+                LLVMInitializeNVPTXTarget,
+                LLVMInitializeNVPTXTargetMC,
+                LLVMInitializeNVPTXAsmPrinter
+            )
+        });
+        Self::create("nvptx64-nvidia-cuda", architecture, "")
+    }
+
+    fn create(triple: &str, cpu: &str, features: &str) -> Result<Self> {
+        let triple = c_string(triple);
         unsafe {
-            let triple = c_string(&take_message(LLVMGetDefaultTargetTriple()));
-            let (cpu, features) = match cpu {
-                Some(cpu) if cpu != "native" => (cpu.to_owned(), String::new()),
-                _ => (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())),
-            };
             let (mut target, mut message) = (std::ptr::null_mut(), std::ptr::null_mut());
             if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
                 return Err(Error(take_message(message)));
@@ -69,8 +87,8 @@ impl Target {
             let machine = Self(LLVMCreateTargetMachine(
                 target,
                 triple.as_ptr(),
-                c_string(&cpu).as_ptr(),
-                c_string(&features).as_ptr(),
+                c_string(cpu).as_ptr(),
+                c_string(features).as_ptr(),
                 LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelSmall,

@@ -254,6 +254,19 @@ impl Value {
         unsafe { LLVMSetInitializer(self.checked(LLVMIsAGlobalVariable), value) }
     }
 
+    /// Of a variable.
+    pub fn alignment(self) -> u32 {
+        unsafe { LLVMGetAlignment(self.checked(LLVMIsAGlobalVariable)) }
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        unsafe { LLVMSetAlignment(self.checked(LLVMIsAGlobalVariable), bytes) }
+    }
+
+    pub fn address_space(self) -> u32 {
+        unsafe { LLVMGetPointerAddressSpace(LLVMTypeOf(self.global())) }
+    }
+
     pub fn is_read_only(self) -> bool {
         self.is_variable() && unsafe { LLVMIsGlobalConstant(self.0) != 0 }
     }

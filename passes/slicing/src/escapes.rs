@@ -21,7 +21,7 @@ pub fn release_tape_on_exceptions(host: &Module, derivative: Value) {
     let wrapper = host.add_function("qopt.guard", derivative.content_type());
     wrapper.set_linkage(Linkage::Internal);
     wrapper.set_personality(personality);
-    crate::outline::inherit_processor(wrapper, derivative);
+    wrapper.inherit_processor(derivative);
     derivative.replace_uses(wrapper);
 
     let [entry, returned, thrown] = [(); 3].map(|()| wrapper.append_block());

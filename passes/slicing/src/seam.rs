@@ -2,7 +2,7 @@
 
 use crate::addresses::SUFFIX;
 use crate::dispatch::Targets;
-use crate::outline::{STUB, inherit_processor};
+use crate::outline::STUB;
 use crate::registrations::is_registration;
 use crate::{escapes, has_markers};
 use qopt_ir::HashMap;
@@ -46,7 +46,7 @@ impl Seam {
         host.variables().into_iter().filter(|&variable| is_registration(variable)).for_each(Value::erase);
         slice.link(self.native)?;
         let model = self.originals[&self.roots[0]];
-        slice.definitions().into_iter().for_each(|function| inherit_processor(function, model));
+        slice.definitions().into_iter().for_each(|function| function.inherit_processor(model));
         // The linker matches by name, which would miss the host's local symbols, so these are matched by hand.
         let (mut borrowed, mut replaced) = (Vec::new(), Vec::new());
         for (index, symbol) in slice.symbols().into_iter().enumerate() {
