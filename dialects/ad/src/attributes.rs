@@ -33,5 +33,9 @@ pub const LINEAR: &str = "ad.linear";
 /// Unit attribute on an `scf.for` whose iterations may run on several threads.
 pub const PARALLEL: &str = "qopt.parallel";
 
+/// String on an `scf.for` over the `"blocks"` or the `"threads"` of a GPU launch. Its iterations are independent, in
+/// both sweeps, so the backward one takes them in the same order.
+pub const MAPPING: &str = "qopt.mapping";
+
 /// Unit attribute on a load: nothing overwrites its bytes before its function returns. `autodiff` drops it.
 pub const FINAL: &str = "qopt.final";
