@@ -4,6 +4,7 @@
 #[rustfmt::skip]
 pub fn symbols() -> Vec<(&'static str, *const ())> {
     [
+        qopt_cuda_runtime::symbols(),
         qopt_hybrid::symbols(),
         qopt_simulator::symbols(),
         qopt_tensor_runtime::symbols(),

@@ -41,7 +41,7 @@ pub struct Tape {
 
 impl Tape {
     fn new() -> Self {
-        let first = Pages::reserve(FIRST_CHUNK, "the tape");
+        let first = Pages::for_tape(FIRST_CHUNK);
         let (cursor, limit) = (first.start, first.end());
         Self {
             cursor,
@@ -68,7 +68,7 @@ impl Tape {
         if self.chunks.get(next).is_none_or(|chunk| chunk.length < bytes) {
             self.chunks.truncate(next);
             let length = bytes.max(LARGE_CHUNK).checked_next_multiple_of(FIRST_CHUNK).unwrap_or(usize::MAX);
-            self.chunks.push(Pages::reserve(length, "the tape"));
+            self.chunks.push(Pages::for_tape(length));
             self.chunks[next].advise(libc::MADV_HUGEPAGE);
         }
         let start = self.chunks[next].start;

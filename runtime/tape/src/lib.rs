@@ -6,6 +6,8 @@ mod pages;
 mod polygamma;
 mod shadow;
 
+pub use pages::use_memory;
+
 /// The name and address of each function that compiled code may call.
 pub fn symbols() -> Vec<(&'static str, *const ())> {
     macro_rules! table {

@@ -1,10 +1,22 @@
 //! Address space from the system. A page costs memory only once it is touched.
 
 use std::ptr;
+use std::sync::OnceLock;
+
+type Release = fn(*mut u8);
+
+/// How to take memory and give it back, if not from the system.
+static SOURCE: OnceLock<(fn(usize) -> *mut u8, Release)> = OnceLock::new();
+
+/// Makes tapes from now on lie in other memory, such as a GPU can reach.
+pub fn use_memory(reserve: fn(usize) -> *mut u8, release: Release) {
+    SOURCE.get_or_init(|| (reserve, release));
+}
 
 pub struct Pages {
     pub start: *mut u8,
     pub length: usize,
+    release: Option<Release>,
 }
 
 impl Pages {
@@ -16,7 +28,17 @@ impl Pages {
             let cause = std::io::Error::last_os_error();
             qopt_failure::stop(None, format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
         }
-        Self { start: start.cast(), length }
+        Self { start: start.cast(), length, release: None }
+    }
+
+    pub fn for_tape(length: usize) -> Self {
+        match SOURCE.get() {
+            // Launch after launch asks for the same large stretch and keeps a little of it.
+            Some(&(reserve, release)) => {
+                Self { start: reserve(2 * length), length: 2 * length, release: Some(release) }
+            }
+            None => Self::reserve(length, "the tape"),
+        }
     }
 
     pub fn end(&self) -> *mut u8 {
@@ -31,6 +53,9 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        unsafe { libc::munmap(self.start.cast(), self.length) };
+        match self.release {
+            Some(release) => release(self.start),
+            None => _ = unsafe { libc::munmap(self.start.cast(), self.length) },
+        }
     }
 }
