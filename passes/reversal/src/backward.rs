@@ -7,7 +7,7 @@ use crate::snapshots::Twin;
 use crate::{Reversal, storage};
 use indexmap::IndexMap;
 use qopt_ad::LinearBuilder;
-use qopt_ad::attributes::PARALLEL;
+use qopt_ad::attributes::{MAPPING, PARALLEL};
 use qopt_ir::{Block, Builder, ForOp, HashSet, IfOp, Op, Result, Symbols, Type, Value, ValueMap, WhileOp};
 
 /// The adjoints that are not zero, in a fixed order.
@@ -165,7 +165,9 @@ impl Reversal<'_> {
         let (carried, slots) = (op.carried(), scope.linear_slots(&op.carried()));
         let inits: Vec<_> = slots.iter().map(|&slot| adjoints.take_or_zero(b, op.result(slot))).collect();
         let back = b.empty_for(op.lower(), op.upper(), op.step(), &inits);
-        op.attr("unsignedCmp").inspect(|&unsigned| back.set_attr("unsignedCmp", unsigned));
+        for name in ["unsignedCmp", MAPPING] {
+            op.attr(name).inspect(|&value| back.set_attr(name, value));
+        }
         let inner = &Builder::at_end(back.body());
 
         let replayed = self.should_replay(scope, op);

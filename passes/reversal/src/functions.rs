@@ -1,6 +1,6 @@
 //! Working copies of functions, and who calls whom.
 
-use qopt_ir::{Attr, Block, Builder, Call, Function, HashMap, HashSet, Result, Symbols, ValueMap};
+use qopt_ir::{Attr, Block, Builder, Call, Function, HashMap, HashSet, Result, Symbols, Value, ValueMap};
 
 /// Adds a private `func.func` that does what `function` does. Its signature is free to change.
 pub fn copy_function(symbols: &mut Symbols, function: Function, name: &str) -> Result<Function> {
@@ -14,20 +14,25 @@ pub fn copy_function(symbols: &mut Symbols, function: Function, name: &str) -> R
     let (inputs, results) = function.signature();
     let copy = symbols.add_function(name, &inputs, &results, function.location());
     let b = Builder::at_end(copy.body());
-    let by_value = |(index, argument)| {
-        let Some(ty) = function.argument_attr(index, "llvm.byval").and_then(Attr::as_type) else { return argument };
-        let own = b.alloca(ty, b.int(b.i64(), 1));
-        b.move_bytes(own, argument, b.int(b.i64(), ty.size().expect("a type that is passed by value has a size")));
-        own
-    };
-    let arguments: Vec<_> = copy.body().arguments().into_iter().enumerate().map(by_value).collect();
-    let mut returned = b.clone_body(function.body(), &arguments, &mut ValueMap::new());
+    let mut returned = inline_body(&b, function, &copy.body().arguments());
     if returned.len() != results.len() {
         // The function never returns.
         returned = results.iter().map(|&ty| b.poison(ty)).collect();
     }
     b.at(function.body().terminator().location()).func_return(&returned);
     Ok(copy)
+}
+
+/// Copies the one block of `function` to `b`, with memory of its own for what is passed by value. Returns its results.
+pub fn inline_body(b: &Builder, function: Function, arguments: &[Value]) -> Vec<Value> {
+    let by_value = |(index, argument)| {
+        let Some(ty) = function.argument_attr(index, "llvm.byval").and_then(Attr::as_type) else { return argument };
+        let own = b.alloca(ty, b.int(b.i64(), 1));
+        b.move_bytes(own, argument, b.int(b.i64(), ty.size().expect("a type that is passed by value has a size")));
+        own
+    };
+    let arguments: Vec<_> = arguments.iter().copied().enumerate().map(by_value).collect();
+    b.clone_body(function.body(), &arguments, &mut ValueMap::new())
 }
 
 /// The direct calls between functions with bodies. It goes stale when a function's calls change.

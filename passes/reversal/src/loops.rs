@@ -80,8 +80,12 @@ impl Counting {
         if self.fits { b.cast_signed(steps, b.i64()) } else { b.cast_unsigned(steps, b.i64()) }
     }
 
-    /// The counter of the iteration that is as far from the end as this one is from the start.
+    /// The counter of the iteration that is as far from the end as this one is from the start. The threads of a
+    /// launch keep their places.
     pub(crate) fn mirrored(&self, b: &Builder, counter: Value) -> Value {
+        if self.op.has_attr(qopt_ad::attributes::MAPPING) {
+            return counter;
+        }
         let step = self.op.step();
         let mut last = self.exact(b, "arith.subi", self.op.upper(), b.int(counter.ty(), 1));
         if step.constant_int() != Some(1) {
