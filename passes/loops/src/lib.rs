@@ -125,6 +125,13 @@ fn vectorize(module: Op, options: &Options) -> Result<()> {
     })
 }
 
+/// Vectorises the given loops, over the threads of a GPU kernel, or loops inside them where that is faster.
+pub fn tune_kernel(function: Function, threads: &[qopt_ir::ForOp], symbols: &mut Symbols) {
+    vectorize::vectorize(threads, false);
+    erase_dead_ops(*function);
+    math::expand_functions(function, symbols);
+}
+
 fn for_each_derivative(module: Op, run: impl FnMut(Function)) -> Result<()> {
     module.find_all::<Function>().into_iter().filter(|function| function.has_attr(DERIVATIVE)).for_each(run);
     Ok(())

@@ -43,6 +43,8 @@ impl Reductions {
                 reductions.push(Reduction::Idempotent(index, name));
             } else if steps.is_empty() || steps.iter().any(|step| IDEMPOTENT.contains(&step.name())) {
                 return Err(Missed::new(*root, "each iteration needs a value that the one before computed"));
+            } else if !steps.iter().all(|&step| may_be_reordered(step)) {
+                return Err(Missed::new(*root, "its sum would be reordered"));
             } else {
                 reductions.push(Reduction::Sum(index));
             }
@@ -113,6 +115,11 @@ impl Reductions {
         }
         combined
     }
+}
+
+fn may_be_reordered(step: Op) -> bool {
+    let is_in_derivative = || step.ancestors().any(|around| around.has_attr(qopt_ad::attributes::DERIVATIVE));
+    !step.result(0).ty().is_float() || step.has_fast_math("reassoc") || is_in_derivative()
 }
 
 /// The ops that update a carried value, if nothing else looks at it on its way from one iteration to the next.

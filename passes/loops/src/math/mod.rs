@@ -19,12 +19,17 @@ pub fn is_elementary(op: Op) -> bool {
 }
 
 pub fn expand(function: Function, symbols: &mut Symbols) {
+    let may_fuse =
+        |op: &Op| matches!(op.name(), "arith.addf" | "arith.subf" | "arith.mulf") && !op.has_fast_math("contract");
+    function.walk().into_iter().filter(may_fuse).for_each(|op| op.add_fast_math(&["contract"]));
+    expand_functions(function, symbols);
+}
+
+pub fn expand_functions(function: Function, symbols: &mut Symbols) {
     let target = Target::of(*function);
     let mut pairs = HashMap::default();
     for op in function.walk() {
-        if matches!(op.name(), "arith.addf" | "arith.subf" | "arith.mulf") && !op.has_fast_math("contract") {
-            op.add_fast_math(&["contract"]);
-        } else if let Some(result) = (target.has_fma && is_elementary(op)).then(|| inline(op, &mut pairs)).flatten() {
+        if let Some(result) = (target.has_fma && is_elementary(op)).then(|| inline(op, &mut pairs)).flatten() {
             op.replace_with(&[result]);
         }
     }

@@ -6,6 +6,7 @@ use crate::access::{Access, is_on_tape};
 use crate::emit::{Build, CACHE_LINE, inherit_alias, lane_count};
 use crate::pack::PADDED;
 use qopt_ad::LinearBuilder;
+use qopt_ad::attributes::MAPPING;
 use qopt_ir::{Attr, Builder, Op, Type, Value};
 
 /// How many levels of address arithmetic are repeated for each lane.
@@ -107,7 +108,16 @@ impl Widener<'_> {
                             value = b.add_freely(load_row(b, value.ty(), start, Some(mask)), value);
                         }
                         let store = b.op("llvm.intr.masked.store").operands(&[value, start, mask]);
-                        store.attr("alignment", alignment(value.ty())).build()
+                        let store = store.attr("alignment", alignment(value.ty())).build();
+                        if self.plan.root.has_attr(MAPPING) && !self.plan.target.has_gather {
+                            // A kernel's guards seldom split a vector, and such a store takes many cycles.
+                            let whole = |b: &Builder| {
+                                inherit_alias(b.store_elements(value, start), op);
+                                vec![]
+                            };
+                            b.if_else(b.any(b.not(mask)), &[], |b| b.insert(store).results(), whole);
+                        }
+                        store
                     }
                 }
             }

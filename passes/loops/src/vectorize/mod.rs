@@ -12,6 +12,7 @@ mod records;
 mod shapes;
 mod stages;
 mod stencil;
+mod uneven;
 mod widen;
 
 use crate::access::{Access, Facts, Kind};

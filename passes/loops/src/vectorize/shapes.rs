@@ -5,7 +5,8 @@
 use crate::access::{Kind, accessed_pointers, callee, is_allocation, is_hint};
 use crate::buffers::{Buffers, flows};
 use crate::missed::Missed;
-use qopt_ir::{ForOp, HashMap, HashSet, IfOp, Op, Value};
+use qopt_ad::attributes::MAPPING;
+use qopt_ir::{ForOp, HashMap, HashSet, IfOp, Op, Value, WhileOp};
 
 pub struct Shapes {
     root: ForOp,
@@ -46,7 +47,19 @@ impl Shapes {
     /// Whether some of the lanes that reach `anchor` may not reach `op`.
     pub fn diverges(&self, op: Op, anchor: Op) -> bool {
         let mut between = op.ancestors().take_while(|around| *around != *self.root && !around.contains(anchor));
-        between.any(|around| around.cast::<IfOp>().is_some_and(|branch| self.varies(branch.condition())))
+        between.any(|around| self.splits(around))
+    }
+
+    /// Whether lanes may take different sides of a branch, or leave a loop at different times.
+    pub fn splits(&self, op: Op) -> bool {
+        let condition = op.cast().map(IfOp::condition).or(op.cast().map(WhileOp::condition));
+        condition.or(op.cast().map(ForOp::upper)).is_some_and(|control| self.varies(control))
+    }
+
+    /// Whether an inner loop may run until its last lane is done. That pays where the program was written for lanes.
+    fn may_wait_for_lanes(&self, op: Op) -> bool {
+        let is_own_memory = |op: &Op| is_allocation(*op) || flows(*op).iter().any(|flow| self.buffer(flow.1).is_some());
+        self.root.has_attr(MAPPING) && !op.walk().iter().any(is_own_memory)
     }
 
     /// Whether some of the lanes that own the buffer at `pointer` may not reach `op`.
@@ -57,7 +70,7 @@ impl Shapes {
     fn follow_variation(&mut self, op: Op) {
         let flows = flows(op);
         if op.region_count() > 0 {
-            let chooses = op.cast::<IfOp>().is_some_and(|branch| self.varies(branch.condition()));
+            let chooses = self.splits(op);
             for &(from, to) in &flows {
                 let has_filler = || flows.iter().any(|&(other, same)| same == to && self.buffers.stands_in(other, to));
                 if self.varies(from) || chooses && !has_filler() {
@@ -86,8 +99,12 @@ impl Shapes {
         let operands = op.operands();
         let refuse = |reason: &str| Err(Missed::new(op, reason));
         match op.name() {
-            "scf.for" if varies(&operands[..3]) => refuse("the bounds of an inner loop differ between iterations"),
-            "scf.condition" if self.varies(operands[0]) => refuse("an inner loop ends at different times"),
+            "scf.for" if varies(&[operands[0], operands[2]]) || self.splits(op) && !self.may_wait_for_lanes(op) => {
+                refuse("the bounds of an inner loop differ between iterations")
+            }
+            "scf.while" if self.splits(op) && !self.may_wait_for_lanes(op) => {
+                refuse("an inner loop ends at different times")
+            }
             "scf.for" | "scf.if" | "scf.while" | "scf.yield" | "scf.condition" => Ok(()),
             _ if is_hint(op) => Ok(()),
             "llvm.alloca" if op.attr("elem_type").and_then(|ty| ty.as_type()?.size()).is_none() => {

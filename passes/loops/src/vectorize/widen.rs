@@ -79,7 +79,7 @@ impl Widener<'_> {
     }
 
     /// Emits a block's ops, and returns what it passes on to `receivers`.
-    fn block(&mut self, b: &Builder, block: Block, mask: Mask, receivers: &[Value]) -> Vec<Value> {
+    pub fn block(&mut self, b: &Builder, block: Block, mask: Mask, receivers: &[Value]) -> Vec<Value> {
         for op in block.body_ops().into_iter().filter(|&op| !is_hint(op)) {
             self.op(&b.at(op.location()), op, mask);
         }
@@ -87,14 +87,14 @@ impl Widener<'_> {
         self.shaped_as(b, &passed[passed.len() - receivers.len()..], receivers)
     }
 
-    fn shaped_as(&self, b: &Builder, values: &[Value], receivers: &[Value]) -> Vec<Value> {
+    pub fn shaped_as(&self, b: &Builder, values: &[Value], receivers: &[Value]) -> Vec<Value> {
         let shaped = |(&value, &receiver)| {
             if self.plan.shapes.varies(receiver) { self.vector(b, value) } else { self.copies.apply(value) }
         };
         values.iter().zip(receivers).map(shaped).collect()
     }
 
-    fn types(&self, values: &[Value]) -> Vec<Type> {
+    pub fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&v| if self.plan.shapes.varies(v) { self.wide(v.ty()) } else { v.ty() }).collect()
     }
 
@@ -105,6 +105,8 @@ impl Widener<'_> {
         let shapes = &self.plan.shapes;
         let results = match op.name() {
             "scf.if" => self.branch(b, op.cast().expect("it is a branch"), mask),
+            "scf.for" if shapes.splits(op) => self.uneven_counted_loop(b, op.cast().expect("it is a loop"), mask),
+            "scf.while" if shapes.splits(op) => self.uneven_open_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.for" => self.counted_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.while" => self.open_loop(b, op.cast().expect("it is a loop"), mask),
             "llvm.load" if shapes.varies(op.result(0)) => vec![self.load(b, op, mask)],
