@@ -46,11 +46,12 @@ const fn allocates(size: usize, zeroed: bool, plain: bool) -> Model {
 const MODELS: &[(Model, &[&str])] = &[
     (allocates(0, false, true), &["malloc", "_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"]),
     (allocates(0, false, false), &["_ZnwmSt11align_val_t*", "_ZnamSt11align_val_t*", "__rust_alloc", "__rdl_alloc", "valloc"]),
-    (allocates(0, false, false), &["__cxa_allocate_exception"]),
+    (allocates(0, false, false), &["__cxa_allocate_exception", "qopt_cuda_allocate"]),
     (allocates(0, true, false), &["__rust_alloc_zeroed", "__rdl_alloc_zeroed"]),
     (allocates(1, false, false), &["aligned_alloc", "memalign"]),
     (Model::Allocates { size: Size::Product, zeroed: true, plain: true }, &["calloc"]),
     (Model::Frees, &["free", "_ZdlPv*", "_ZdaPv*", "__rust_dealloc", "__rdl_dealloc", "__cxa_free_exception"]),
+    (Model::Frees, &["qopt_cuda_free"]),
     (Model::Measures, &["malloc_usable_size"]),
     (Model::Pure, &[
         "ilogb", "ilogbf", "ilogbl", "logb", "logbf", "logbl", "lrint*", "llrint*", "lround*", "llround*", "nan", "nanf",
@@ -63,7 +64,7 @@ const MODELS: &[(Model, &[&str])] = &[
         "memchr", "memcmp", "bcmp", "getenv", "atoi", "atol", "atof", "clock", "rand", "random", "drand48", "lrand48",
         "omp_get_*", "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail", "__errno_location",
         "_ZSt9terminatev", "_ZSt21__glibcxx_assert_fail*", "_ZNSo*", "_ZStls*", "_ZSt16__ostream_insert*", "_ZSt4endl*",
-        "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*", "__cxa_pure_virtual",
+        "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*", "__cxa_pure_virtual", "qopt_cuda_*",
     ]),
     (Model::Inactive, &[
         "sprintf", "snprintf", "vsnprintf", "__sprintf_chk", "__snprintf_chk", "strcpy", "strncpy", "strcat", "strtod",

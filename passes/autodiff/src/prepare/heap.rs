@@ -45,11 +45,11 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
             b.store(new, result);
             vec![b.select(is_set(new), b.int(b.i32(), 0), b.int(b.i32(), ENOMEM))]
         }
-        ("memcpy" | "memmove" | "__memcpy_chk" | "__memmove_chk", &[to, from, size, ..]) => {
+        ("memcpy" | "memmove" | "__memcpy_chk" | "__memmove_chk" | "qopt_cuda_copy", &[to, from, size, ..]) => {
             b.move_bytes(to, from, size);
             vec![to]
         }
-        ("memset" | "__memset_chk", &[to, byte, size, ..]) => {
+        ("memset" | "__memset_chk" | "qopt_cuda_fill", &[to, byte, size, ..]) => {
             b.zero_bytes(to, size).set_operand(1, Builder::after_definition(byte).cast_signed(byte, b.i8()));
             vec![to]
         }

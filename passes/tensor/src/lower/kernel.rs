@@ -16,6 +16,7 @@ const WORK_PER_CHUNK: i64 = 200_000;
 const MOST_CHUNKS: i64 = 16;
 /// A smaller nest works in one core's cache, and sharing it out would cost more in traffic than it saves.
 const SHARED_FROM: [i64; 2] = [1 << 16, 8_000_000];
+const FEWEST_GPU_THREADS: i64 = 256;
 /// A body up to this cost takes two registers at a time, to hide latencies.
 const SMALL_BODY: i64 = 60;
 
@@ -34,6 +35,7 @@ pub(super) struct Kernel<'a> {
     levels: Vec<Vec<Id>>,
     pub chunks: i64,
     pub iterations: i64,
+    pub is_on_gpu: bool,
 }
 
 /// A running sum for each write that has one: of the whole vectors, and of the last partial one.
@@ -75,7 +77,7 @@ impl<'a> Kernel<'a> {
         let doubled = body_cost <= SMALL_BODY && (inner_extent % (2 * register) == 0 || inner_extent > 8 * register);
         let iterations = loops.iter().map(|at| at.extent).product::<i64>();
         let lanes = register * if doubled { 2 } else { 1 };
-        let mut kernel = Self { nest, loops, lanes, levels, chunks: 1, iterations };
+        let mut kernel = Self { nest, loops, lanes, levels, chunks: 1, iterations, is_on_gpu: false };
         let [many_iterations, much_work] = SHARED_FROM;
         if nest.ordered == 0 && (iterations >= many_iterations || iterations * body_cost >= much_work) {
             let partial: i64 =
@@ -88,6 +90,14 @@ impl<'a> Kernel<'a> {
             kernel.chunks = 1 << limits.into_iter().fold(MOST_CHUNKS, i64::min).max(1).ilog2();
         }
         kernel
+    }
+
+    /// Makes each iteration of the outermost loop a chunk, for one thread of a GPU, if they are many and independent.
+    pub fn for_gpu(self) -> Self {
+        let is_independent = self.nest.ordered == 0 && !self.nest.writes.iter().any(|write| self.spans_chunks(write));
+        let chunks = self.loops[0].extent;
+        let is_worthwhile = chunks >= FEWEST_GPU_THREADS && self.iterations >= SHARED_FROM[0];
+        if is_independent && is_worthwhile { Self { lanes: 1, chunks, is_on_gpu: true, ..self } } else { self }
     }
 
     fn step(&self, level: usize) -> i64 {

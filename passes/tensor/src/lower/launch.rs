@@ -5,7 +5,7 @@ use super::expression::Expression;
 use super::kernel::Kernel;
 use super::lanes::{load_element, store_element};
 use super::nest::{Nest, Write};
-use super::{size, stored_type};
+use super::{count, size, stored_type};
 use crate::tensor::identity;
 use qopt_ir::{Attr, Builder, Function, HashMap, Op, Symbols, Type, Value};
 use qopt_loops::emit::{Build, mark_finished};
@@ -104,6 +104,9 @@ impl Lowering<'_> {
             }
         }
         let symbols = &mut self.shared.symbols;
+        let has_sizes = bindings.iter().all(|&(tensor, _)| count(tensor.ty()).is_some());
+        let kernel =
+            if has_sizes && symbols.module().has_attr(qopt_simt::ARCHITECTURE) { kernel.for_gpu() } else { kernel };
         if kernel.iterations <= INLINE_ITERATIONS {
             return launch(symbols, &b, &kernel, bindings);
         }
@@ -131,6 +134,9 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
         if kernel.revisits(write) {
             each_element(b, write, copies * size(*target), *pointer, |b, _, start| b.constant(start));
         }
+    }
+    if kernel.is_on_gpu {
+        return run_on_gpu(b, kernel, bindings);
     }
     if kernel.chunks == 1 {
         return kernel.emit(b, bindings.into_iter().collect(), None);
@@ -160,6 +166,19 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
         });
         call_runtime(symbols, b, "qopt_tensor_release", &[all], None);
     }
+}
+
+/// Emits the loop that `wrap-gpu-launch` turns into a launch.
+fn run_on_gpu(b: &Builder, kernel: &Kernel, mut bindings: Bindings) {
+    for (tensor, place) in bindings.iter_mut().filter(|(_, place)| place.ty().is_pointer()) {
+        let bytes = size(*tensor) * stored_type(tensor.ty()).size().unwrap_or(1);
+        *place = b.apply("simt.borrow", &[*place, b.long(0), b.long(bytes)]);
+    }
+    let threads = b.for_loop([b.long(0), b.long(kernel.chunks), b.long(1)], &[], |b, chunk, _| {
+        kernel.emit(b, bindings.into_iter().collect(), Some(chunk));
+        vec![]
+    });
+    threads.set_attr(qopt_ad::attributes::MAPPING, b.string_attr("threads"));
 }
 
 fn element_at(b: &Builder, tensor: Value, pointer: Value, index: Value) -> Value {

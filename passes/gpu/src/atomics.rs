@@ -1,0 +1,154 @@
+//! Decides which sums into memory must be atomic: those for which no proof shows that one thread owns the address.
+
+use crate::emit::{ADD_FLOAT, Build};
+use qopt_ad::LinearBuilder;
+use qopt_analysis::{Access, Analysis, Conditions, Formula, Loop, Moments, Object, underlying_object};
+use qopt_ir::{Attr, Builder, ForOp, Op, Value};
+
+/// With more sums than this in a launch, proofs about each pair would take too long.
+const MOST_SUMS: usize = 48;
+
+/// Whether an op is an `atomicAdd` of floats whose result is not used, which is what `ad.accumulate` says too.
+pub fn is_float_sum(op: Op) -> bool {
+    op.is("llvm.atomicrmw") && !op.is_used() && op.attr("bin_op").and_then(Attr::as_int) == Some(ADD_FLOAT)
+}
+
+/// Whether a launch does something whose outcome shows in which order its threads ran.
+pub fn reveals_order(scope: Op) -> bool {
+    let is_exchange = |op: Op| op.attr("bin_op").and_then(Attr::as_int) == Some(0);
+    scope.walk().into_iter().any(|op| match op.name() {
+        "llvm.atomicrmw" => op.is_used() || is_exchange(op),
+        name => matches!(name, "llvm.cmpxchg" | "llvm.fence"),
+    })
+}
+
+pub fn write_sums_as_accumulations(scope: Op) {
+    for op in scope.walk().into_iter().filter(|&op| is_float_sum(op)) {
+        Builder::before(op).accumulate(op.operand(1), op.operand(0));
+        op.erase();
+    }
+}
+
+/// The allocation that a pointer leads into, if that is known.
+pub fn allocation_of(pointer: Value) -> Option<Value> {
+    if let Object::Allocation(memory) = underlying_object(pointer) { Some(memory) } else { None }
+}
+
+pub fn make_atomic_unless_private(accumulation: Op) {
+    if allocation_of(accumulation.operand(1)).is_none() {
+        make_atomic(accumulation);
+    }
+}
+
+fn make_atomic(accumulation: Op) {
+    add_atomically(&Builder::before(accumulation), accumulation.operand(0), accumulation.operand(1));
+    accumulation.erase();
+}
+
+/// Zero is left out: it is common among adjoints, and the address of an empty sum may not be valid.
+pub fn unless_zero(b: &Builder, term: Value, add: impl FnOnce(&Builder)) {
+    b.if_then(b.cmpf(qopt_ir::FloatPredicate::Une, term, b.zero(term.ty())), add);
+}
+
+pub fn add_atomically(b: &Builder, term: Value, pointer: Value) {
+    unless_zero(b, term, |b| _ = b.atomic(ADD_FLOAT, pointer, term));
+}
+
+#[derive(Clone, Copy)]
+pub enum Ownership {
+    Owned,
+    /// If this value, which is computed before the launch, says that no arrays overlap.
+    OwnedIf(Value),
+    Contended,
+}
+
+/// Judges each `ad.accumulate` in `launch`, a nest in which the iterations of the `is_parallel` loops run at once.
+pub fn ownership(launch: ForOp, is_parallel: impl Fn(Op) -> bool) -> Vec<(Op, Ownership)> {
+    let mut analysis = Analysis::new();
+    let sums: Vec<Op> = launch.walk().into_iter().filter(|op| op.is("ad.accumulate")).collect();
+    let accesses: Vec<Access> = sums.iter().flat_map(|&op| analysis.accesses(op).unwrap_or_default()).collect();
+    let mut judge = |own: &Access| {
+        let mut conditions = Conditions::default();
+        let is_private_to = |op: Op| allocation_of(own.base).is_some_and(|memory| memory.is_defined_inside(op));
+        let around = own.op.ancestors().take_while(|&op| launch.contains(op));
+        for each in around.filter(|&op| is_parallel(op) && !is_private_to(op)) {
+            let (now, other) = analysis.counters(each.cast::<Loop>()?, each);
+            let moments = Moments { within: each, relation: Formula::less(now, other) };
+            let rivals = accesses.iter().filter(|rival| each.contains(rival.op));
+            let mut pairs = rivals.flat_map(|rival| [(own, rival), (rival, own)]);
+            let is_alone =
+                pairs.all(|(a, b)| sums.len() <= MOST_SUMS && analysis.independence(a, b, &moments, &mut conditions));
+            is_alone.then_some(())?;
+        }
+        if conditions.is_empty() {
+            return Some(Ownership::Owned);
+        }
+        let test = analysis.run_time_test(&conditions, *launch)?;
+        let is_known_before = test.polys().into_iter().all(|poly| analysis.is_invariant(poly, *launch));
+        is_known_before.then(|| Ownership::OwnedIf(analysis.emit_formula(&Builder::before(*launch), &test)))
+    };
+    let verdict = |op: Op| {
+        (op, accesses.iter().find(|access| access.op == op).and_then(&mut judge).unwrap_or(Ownership::Contended))
+    };
+    sums.iter().copied().map(verdict).collect()
+}
+
+impl Ownership {
+    pub fn apply(self, accumulation: Op) {
+        match self {
+            Self::Owned => accumulation.remark("this sum is not atomic: one thread owns its address"),
+            Self::OwnedIf(is_owned) => {
+                accumulation.remark("this sum is atomic only if the launch's arrays overlap");
+                let branch = Builder::before(accumulation).if_else(is_owned, &[], |_| vec![], |_| vec![]);
+                let [plain, atomic] = [branch.then_block(), branch.ensure_else_block()].map(Builder::before_terminator);
+                make_atomic(atomic.clone_with(accumulation, &accumulation.operands()));
+                plain.insert(accumulation);
+            }
+            Self::Contended => {
+                accumulation.remark("this sum is atomic: other threads may add to the same address");
+                make_atomic(accumulation);
+            }
+        }
+    }
+}
+
+/// An accumulation whose address is the same all through a loop, and is computed before it.
+#[derive(Clone, Copy)]
+pub struct FixedSum {
+    pub op: Op,
+    pub pointer: Value,
+}
+
+/// Those that can wait until `scope` ends, since nothing else in it touches their array.
+pub fn fixed_sums(scope: ForOp) -> Vec<FixedSum> {
+    let (mut analysis, ops) = (Analysis::new(), scope.walk());
+    let plain = ops.iter().filter(|op| op.region_count() == 0 && !op.is("ad.accumulate"));
+    let others: Vec<Access> = plain.flat_map(|&op| analysis.accesses(op).unwrap_or_default()).collect();
+    let fixed = |op: Op| {
+        let base = analysis.address(op.operand(1)).base;
+        let is_alone =
+            others.iter().all(|other| other.base != base) && matches!(op.operand(0).ty().width(), Some(32 | 64));
+        Some(FixedSum { op, pointer: is_alone.then(|| computed_before(*scope, op.operand(1)))?? })
+    };
+    ops.into_iter().filter(|op| op.is("ad.accumulate")).filter_map(fixed).collect()
+}
+
+/// Makes the sum go into a new variable, which starts as zero at `b`.
+pub fn redirect_to_variable(b: &Builder, sum: FixedSum) -> Value {
+    let ty = sum.op.operand(0).ty();
+    let variable = b.alloca(ty, b.long(1));
+    b.store(b.zero(ty), variable);
+    sum.op.set_operand(1, variable);
+    sum.op.remove_attr(qopt_ad::attributes::ALIAS);
+    variable
+}
+
+/// A value of `scope` that does not change in it, moved ahead of it.
+fn computed_before(scope: Op, value: Value) -> Option<Value> {
+    if value.is_defined_inside(scope) {
+        let op = value.defining_op().filter(|op| op.region_count() == 0 && op.is_pure())?;
+        op.operands().into_iter().try_for_each(|operand| computed_before(scope, operand).map(drop))?;
+        op.move_before(scope);
+    }
+    Some(value)
+}
