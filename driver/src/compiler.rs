@@ -75,7 +75,12 @@ impl Compiler {
     /// The program as unoptimised LLVM IR, with its derivatives and kernels compiled.
     pub fn resolve(&self, program: Program) -> Result<llvm::Module> {
         match program {
-            Program::Mlir(module) => pipeline::transform(module).report().and_then(|()| self.export(module)),
+            Program::Mlir(module) => {
+                if let Some(gpu) = &self.flags.gpu {
+                    module.set_attr(qopt_simt::ARCHITECTURE, self.context.string_attr(gpu));
+                }
+                pipeline::transform(module).report().and_then(|()| self.export(module))
+            }
             Program::Source(host) | Program::Llvm(host) => self.resolve_if(&host, |_| true).map(|_| host),
         }
     }

@@ -28,13 +28,14 @@ pub const KINDS: &[Kind] = &[
     Kind { language: "ir", extensions: &["ll", "bc"], load: load_llvm },
     Kind { language: "c", extensions: &["c", "i"], load: load_c },
     Kind { language: "c++", extensions: &["cpp", "cc", "cxx", "c++", "ii"], load: load_c },
+    Kind { language: "cuda", extensions: &["cu"], load: load_cuda },
     Kind { language: "rust", extensions: &["rs"], load: load_rust },
     Kind { language: "qasm", extensions: &["qasm", "qasm2", "qasm3"], load: load_openqasm },
 ];
 
 /// The headers that C and C++ programs may include without installing anything.
 pub fn headers() -> Vec<Header> {
-    [qopt_cudaq::HEADERS].concat()
+    [qopt_cuda::HEADERS, qopt_cudaq::HEADERS].concat()
 }
 
 /// A file, or standard input under the name `-`.
@@ -132,6 +133,10 @@ fn load_llvm(compiler: &Compiler, input: &Input) -> Result<Program> {
 
 fn load_c(compiler: &Compiler, input: &Input) -> Result<Program> {
     qopt_native::compile_c(&input.path, input.kind.language, &compiler.flags, &headers()).map(Program::Source)
+}
+
+fn load_cuda(compiler: &Compiler, input: &Input) -> Result<Program> {
+    qopt_cuda::compile(&input.path, &compiler.flags, &headers(), &compiler.target).map(Program::Source)
 }
 
 fn load_rust(compiler: &Compiler, input: &Input) -> Result<Program> {

@@ -15,6 +15,7 @@ pub enum Format {
     #[value(alias = "qasm3", alias = "openqasm", alias = "openqasm3")]
     Qasm,
     Qir,
+    Ptx,
     Llvm,
     Asm,
     Obj,
@@ -49,6 +50,14 @@ impl Format {
                     .and_then(|()| module.run_pipeline(qopt_qir::PREPARATION))
                     .report()?;
                 qopt_qir::export(crate::entry::named(module, None, "the program")?).report()?.into_bytes()
+            }
+            Self::Ptx => {
+                let variables =
+                    compiler.resolve(program)?.variable(qopt_gpu::PTX_VARIABLE).map(|ptx| ptx.initializer()?.as_text());
+                variables
+                    .flatten()
+                    .context("there is no PTX: the program needs a launch, and a GPU such as `-arch=sm_80`")?
+                    .into_bytes()
             }
             Self::Llvm => optimized(program)?.to_string().into_bytes(),
             Self::Asm => compile(optimized(program)?, FileKind::Assembly)?,

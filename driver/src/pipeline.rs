@@ -5,7 +5,8 @@ use qopt_ir::{Failure, Op, Result, Symbols};
 use qopt_lowering::names_in;
 
 pub struct Stage {
-    /// The dialects or ops of which the module must hold one for the stage to run. Empty means always.
+    /// The dialects or ops of which the module must hold one for the stage to run, or an attribute that it must have.
+    /// Empty means always.
     /// `@text` stands for any symbol whose name contains the text. A module with the attribute `name` skips
     /// a stage that lists `!name`.
     pub when: &'static [&'static str],
@@ -21,12 +22,16 @@ pub const STAGES: &[Stage] = &[
     Stage { when: &["quantum", "gradient", "catalyst"], passes: "convert-catalyst,legalize-tensors,canonicalize,cse,quantum-weigh" },
     Stage { when: &["@__enzyme_"], passes: "lower-markers" },
     Stage { when: &["@__qopt_circuit_"], passes: "import-cudaq" },
+    Stage { when: &["@__qopt_gpu_"], passes: "recognize-gpu-launch" },
     Stage { when: &["ad", "circuit", "!qopt.light"], passes: "qopt-structure" },
     Stage { when: &["circuit"], passes: "qopt-quantum" },
+    Stage { when: &["simt"], passes: "check-gpu-races,prepare-gpu-derivatives" },
     Stage { when: TENSORS, passes: "legalize-tensors" },
     Stage { when: &["ad.reverse", "!qopt.light"], passes: "qopt-prepare-loops" },
     Stage { when: &["ad"], passes: "autodiff,symbol-dce,canonicalize,cse" },
     Stage { when: TENSORS, passes: "lower-tensors" },
+    Stage { when: &[qopt_simt::ARCHITECTURE], passes: "wrap-gpu-launch,gpu-to-ptx" },
+    Stage { when: &["simt"], passes: "gpu-to-cpu" },
     Stage { when: &["ad", "!qopt.light"], passes: "qopt-tune-loops" },
     Stage { when: &["circuit"], passes: "lower-circuit" },
     Stage { when: &["ad", "llvm.alloca"], passes: "lower-tape,split-long-blocks" },
@@ -65,7 +70,8 @@ fn run(module: Op, stages: &[Stage]) -> Result<()> {
     for stage in stages {
         let has_symbol =
             |text: &str| module.body().ops().into_iter().filter_map(Op::symbol_name).any(|name| name.contains(text));
-        let holds = |name: &&str| name.strip_prefix('@').map_or(present.contains(name), has_symbol);
+        let holds =
+            |name: &&str| name.strip_prefix('@').map_or(present.contains(name) || module.has_attr(name), has_symbol);
         let forbids = |name: &&str| name.strip_prefix('!').is_some_and(|name| module.has_attr(name));
         if (stage.when.is_empty() || stage.when.iter().any(holds)) && !stage.when.iter().any(forbids) {
             crate::compiler::timed(stage.passes, || run_passes(module, stage.passes))?;

@@ -7,6 +7,7 @@ pub fn registry() -> Registry {
     qopt_catalyst::register(&mut registry);
     qopt_autodiff::register(&mut registry);
     qopt_circuit::register(&mut registry);
+    qopt_gpu::register(&mut registry);
     qopt_loops::register(&mut registry);
     qopt_lowering::register(&mut registry);
     qopt_markers::register(&mut registry);

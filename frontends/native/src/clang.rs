@@ -37,13 +37,16 @@ fn front_end(flags: &Flags, headers: &[Header]) -> Result<(Command, Scratch)> {
 /// The IR of a C or C++ file before any optimisation, with at least its line numbers. `language` is as for `-x`.
 pub fn compile_c(source: &Path, language: &str, flags: &Flags, headers: &[Header]) -> Result<Module> {
     let (mut clang, own_headers) = front_end(flags, headers)?;
-    if language.starts_with("c++") {
+    let is_cpp = language.starts_with("c++") || language == "cuda";
+    if language == "cuda" {
+        // NVIDIA's headers of the same names may be installed.
+        clang.arg("-I").arg(own_headers.path());
+    }
+    if is_cpp {
         clang.args(flags.cpp_defaults());
     }
-    let for_other_language = |flag: &&OsString| {
-        flag.to_str()
-            .is_some_and(|flag| flag.starts_with("-std=") && flag.contains("++") != language.starts_with("c++"))
-    };
+    let for_other_language =
+        |flag: &&OsString| flag.to_str().is_some_and(|flag| flag.starts_with("-std=") && flag.contains("++") != is_cpp);
     clang.args(flags.compile.iter().filter(|flag| !for_other_language(flag)));
     if !flags.debug {
         clang.arg("-gline-tables-only");

@@ -35,6 +35,10 @@ pub struct Flags {
     /// What follows `-march=`.
     pub cpu: Option<String>,
     pub debug: bool,
+    /// The GPU that kernels are compiled for, such as `sm_80`. Without one they run on the CPU.
+    pub gpu: Option<String>,
+    /// Whether device variables are visible in other files.
+    pub links_device_code: bool,
 }
 
 const COMPILE_WITH_VALUE: &[&str] = &[
@@ -85,6 +89,18 @@ const BOTH_PREFIXES: &[&str] = &[
 /// These need another target, or passes of clang's that qopt does not run.
 const UNSUPPORTED_PREFIXES: &[&str] =
     &["-m32", "-mx32", "-fsanitize=", "--coverage", "-fprofile-arcs", "-fprofile-generate", "-fprofile-instr-generate"];
+/// As nvcc and clang spell it.
+const GPU_PREFIXES: &[&str] = &["-arch=", "--gpu-architecture=", "--cuda-gpu-arch=", "--offload-arch="];
+/// What nvcc or clang needs for CUDA, and qopt does unasked or has built in.
+const NEEDLESS_FOR_CUDA: &[&str] = &[
+    "-lcudart",
+    "-lcudart_static",
+    "-lcudadevrt",
+    "-lineinfo",
+    "--expt-relaxed-constexpr",
+    "--expt-extended-lambda",
+    "--extended-lambda",
+];
 const PASS_THROUGH: &[&str] =
     &["-E", "-M", "-MM", "-fsyntax-only", "-dumpmachine", "-dumpversion", "--version", "-###"];
 
@@ -133,6 +149,9 @@ impl Flags {
         match flag {
             "-c" => narrow(&mut self.goal, Goal::Object),
             "-S" => narrow(&mut self.goal, Goal::Assembly),
+            "-rdc=true" | "-fgpu-rdc" => self.links_device_code = true,
+            _ if NEEDLESS_FOR_CUDA.contains(&flag) => {}
+            _ if starts(GPU_PREFIXES) => self.gpu = flag.split_once('=').map(|(_, gpu)| gpu.replace("compute_", "sm_")),
             // Objects carry their IR anyway.
             _ if flag.starts_with("-flto") => {}
             _ if flag.starts_with("-O") => self.level = Some(flag[2..].to_owned()),

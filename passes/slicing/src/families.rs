@@ -9,6 +9,8 @@ pub enum Family {
     Derivative,
     /// A quantum operation. The whole function that holds it goes into the slice.
     Circuit,
+    /// Launches a GPU kernel. Only the call itself goes into the slice, with the kernel.
+    Launch,
 }
 
 const CIRCUIT_PREFIX: &str = "__qopt_circuit_";
@@ -17,7 +19,8 @@ impl Family {
     pub fn of(function: Value) -> Option<Self> {
         let name = (function.is_function() && function.is_declaration()).then(|| function.name())?;
         let derivative = names::marker(&name).map(|_| Self::Derivative);
-        derivative.or(name.starts_with(CIRCUIT_PREFIX).then_some(Self::Circuit))
+        let launch = (name == qopt_simt::names::LAUNCH).then_some(Self::Launch);
+        derivative.or(launch).or(name.starts_with(CIRCUIT_PREFIX).then_some(Self::Circuit))
     }
 
     /// The calls of this family's markers.
@@ -32,14 +35,14 @@ impl Family {
 }
 
 pub fn has_markers(module: &Module) -> bool {
-    [Family::Derivative, Family::Circuit].iter().any(|family| !family.calls(module).is_empty())
+    [Family::Derivative, Family::Circuit, Family::Launch].iter().any(|family| !family.calls(module).is_empty())
 }
 
 /// The arguments of a call that name a function for the marker to transform, and not just an address.
 pub fn function_operands(call: Value) -> Vec<usize> {
     let after_result = usize::from(call.has_attribute_at(qopt_ir::llvm::AttributePlace::Parameter(0), "sret"));
     match Family::of(call.callee()) {
-        Some(Family::Derivative) => vec![after_result],
+        Some(Family::Derivative | Family::Launch) => vec![after_result],
         Some(Family::Circuit) => match &call.callee().name()[CIRCUIT_PREFIX.len()..] {
             "adjoint" | "control" => vec![0],
             "conjugate" => vec![0, 2],

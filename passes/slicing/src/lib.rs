@@ -7,6 +7,7 @@
 
 mod addresses;
 mod computed_goto;
+mod device;
 mod dispatch;
 mod escapes;
 mod families;
@@ -33,6 +34,12 @@ use registrations::Registrations;
 
 /// Makes the slice of `host`, if it has any marker. The host is incomplete until [`Seam::join`].
 pub fn cut(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> {
+    let slice = make_slice(host, target)?;
+    device::keep_only_addresses(host);
+    Ok(slice)
+}
+
+fn make_slice(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> {
     outline::drop_hints(host);
     if !has_markers(host) {
         return Ok(None);

@@ -1,5 +1,6 @@
-//! Finds where the slice begins, and moves each derivative marker into a function of its own.
+//! Finds where the slice begins, and moves each derivative marker and each launch into a function of its own.
 
+use crate::device::is_device_code;
 use crate::families::{Family, function_operands};
 use qopt_ir::HashSet;
 use qopt_ir::llvm::{AttributePlace, Builder, Linkage, Module, Opcode, Result, Target, Type, Value, demangle};
@@ -19,11 +20,15 @@ pub fn find_roots(host: &Module, target: &Target) -> Result<Vec<Value>> {
     expose_arguments(host, target)?;
     for call in Family::Derivative.calls(host) {
         check_function(call)?;
-        if !is_batch(call.parent()) {
+        if !is_batch(call.parent()) && !is_device_code(call.parent()) {
             outline(host, call);
         }
     }
-    Ok(holders([Family::Derivative.calls(host), Family::Circuit.calls(host)].concat()))
+    Family::Launch.calls(host).into_iter().for_each(|call| outline(host, call));
+    let mut roots =
+        holders([Family::Derivative, Family::Circuit, Family::Launch].map(|family| family.calls(host)).concat());
+    roots.retain(|&root| !is_device_code(root));
+    Ok(roots)
 }
 
 /// Whether a function only loops over derivatives. It is imported whole, so that its loops can be vectorised.
@@ -150,7 +155,7 @@ fn outline(host: &Module, call: Value) {
     let signature = Type::function(call.ty(), &passed.iter().map(|value| value.ty()).collect::<Vec<_>>(), false);
     let stub = host.add_function(STUB, signature);
     stub.set_linkage(Linkage::Internal);
-    inherit_processor(stub, call.parent());
+    stub.inherit_processor(call.parent());
 
     let b = Builder::at_end(stub.append_block());
     b.locate_at(call);
@@ -173,13 +178,4 @@ fn outline(host: &Module, call: Value) {
         call.replace_uses(replacement);
     }
     call.erase();
-}
-
-/// Compiles `function` for the same processor as `model`, which may come from a run with another `-march=`.
-pub fn inherit_processor(function: Value, model: Value) {
-    for attribute in
-        ["target-cpu", "target-features", "tune-cpu"].into_iter().filter(|name| !function.has_attribute(name))
-    {
-        model.attribute_text(attribute).inspect(|text| function.set_attribute_text(attribute, text));
-    }
 }
