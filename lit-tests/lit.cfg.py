@@ -22,6 +22,7 @@ config.environment["PATH"] = os.pathsep.join([str(qopt.parent), f"{llvm}/bin", o
 for name, value in os.environ.items():
     if name == "HOME" or name.startswith(("CARGO", "RUST", "MLIR_SYS", "TABLEGEN", "LIBCLANG")):
         config.environment[name] = value
+config.substitutions.append(("%on-gpu", f"python3 -B {root}/lit-tests/cuda/Inputs/gpu/run.py"))
 
 # `make test` builds these beside qopt.
 config.substitutions += [("%build", str(qopt.parent)), ("%llvm", llvm)]
@@ -32,7 +33,7 @@ if (root / "target/site/qopt").exists():
     config.environment["PYTHONPATH"] = str(root / "target/site")
 if (root / "target/catalyst/installed").exists():
     config.available_features.add("catalyst")
-for package in ["jax", "qirrunner", "qiskit"]:
+for package in ["jax", "nvidia", "qirrunner", "qiskit"]:
     probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{package}'))"
     if subprocess.run(["python3", "-c", probe], check=False).returncode == 0:
         config.available_features.add(package)
