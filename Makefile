@@ -79,6 +79,7 @@ bench: all
 
 random-gradients: all
 	python3 lit-tests/autodiff/Inputs/random_gradients.py $(QOPT) target/random-gradients 10000 0 -Og
+	python3 -B lit-tests/autodiff/Inputs/random_bits.py $(QOPT) target/random-bits 2000 0 -Og
 
 reference: all
 	$(QOPT) reference > docs/reference.md

@@ -15,7 +15,7 @@ static double inner(double *x) {
   return mystery(2 * x[0]);
 }
 
-// BODY: refusals.c:[[@LINE-3]]:{{.*}} note: its input depends on this value, which is active
+// BODY: refusals.c:[[@LINE-3]]:{{.*}} note: its input depends on this value, which comes from `x`, argument 1 of `no_body`
 double no_body(double *x, int n) { return n * inner(x); }
 
 double no_body_for_memory(double *x, int n) {
@@ -33,8 +33,8 @@ double assembly(double *x, int n) {
 
 double bytes(double *x, int n) {
   volatile char *all = (char *)x;
-  // BYTES: refusals.c:[[@LINE+1]]:{{.*}} error: cannot differentiate a copy of floats as i8
-  for (int i = 0; i < n; i++) all[i] = all[i + n];
+  // BYTES: refusals.c:[[@LINE+1]]:{{.*}} error: cannot differentiate a float that is changed byte by byte
+  for (int i = 0; i < n; i++) all[i] = all[i + n] + 1;
   return x[0];
 }
 

@@ -21,8 +21,8 @@ double catches(int n, double x) {
       throw x * x;
   } catch (double value) {
 #ifdef CURRENT
-    // CURRENT: shape.cpp:[[@LINE+1]]:{{.*}}error: `std::current_exception` cannot be used
-    std::current_exception();
+    // CURRENT: shape.cpp:[[@LINE+1]]:{{.*}}error: `std::uncaught_exception` cannot be used
+    value += std::uncaught_exception();
 #endif
     return value;
   }

@@ -30,7 +30,8 @@ pub const ALIAS: &str = "qopt.alias";
 /// or though it may be given a zero: one that reads or writes tangents somewhere else.
 pub const LINEAR: &str = "ad.linear";
 
-/// Unit attribute on an `scf.for` whose iterations may run on several threads.
+/// Unit attribute on an `scf.for` whose iterations may run on several threads. Each byte that the body touches is only
+/// read, or only accumulated into, or belongs to one iteration. The carried values promise nothing.
 pub const PARALLEL: &str = "qopt.parallel";
 
 /// String on an `scf.for` over the `"blocks"` or the `"threads"` of a GPU launch. Its iterations are independent, in
@@ -39,3 +40,9 @@ pub const MAPPING: &str = "qopt.mapping";
 
 /// Unit attribute on a load: nothing overwrites its bytes before its function returns. `autodiff` drops it.
 pub const FINAL: &str = "qopt.final";
+
+/// Unit attribute on `ad.finish`: the tape is not freed, and may be reversed again.
+pub const KEEPS_TAPE: &str = "ad.keeps_tape";
+
+/// The LLVM function attribute that lists, with commas, what the source calls each parameter.
+pub const PARAMETER_NAMES: &str = "qopt.parameters";

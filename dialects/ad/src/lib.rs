@@ -1,11 +1,13 @@
 //! The `ad` dialect: requests for derivatives, the linear ops that derivatives are made of, and the tape.
 
+mod atomics;
 pub mod attributes;
 mod linear;
 mod request;
 mod rules;
 mod tape;
 
+pub use atomics::{WAS_ATOMIC, lower_atomic};
 pub use linear::LinearBuilder;
 pub use request::{Activity, Mode, Request, RequestOp, RequestOperands};
 pub use rules::{FORWARD_RULE, RuleRegistry, STATEFUL, TRANSPOSE_RULE, Tangents};

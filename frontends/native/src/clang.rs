@@ -28,7 +28,10 @@ fn front_end(flags: &Flags, headers: &[Header]) -> Result<(Command, Scratch)> {
     // At -O0 clang would leave out lifetimes, aliasing types and inline bodies, all of which derivatives need.
     clang.arg(if flags.level.as_deref() == Some("fast") { "-ffast-math" } else { "-fno-math-errno" });
     clang
-        .args(["-O2", "-D__QOPT__", "-Qunused-arguments"])
+        .args(["-O2", "-D__QOPT__", "-Qunused-arguments", "-fno-discard-value-names"])
+        // The attributes of Enzyme's clang plugin, which clang alone would ignore.
+        .arg(r#"-Denzyme_inactive=annotate("enzyme_inactive")"#)
+        .arg(r#"-Denzyme_function_like(name)=annotate("enzyme_function_like=" name)"#)
         .arg(format!("-march={}", flags.cpu.as_deref().unwrap_or("native")));
     clang.arg("-idirafter").arg(folder.path());
     Ok((clang, folder))

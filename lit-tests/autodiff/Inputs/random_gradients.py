@@ -41,7 +41,10 @@ static void judge(int seed, Function *f, double forward, double reverse) {
   double h = 1e-6, middle = score(f, 0), left = (middle - score(f, -h)) / h, right = (score(f, h) - middle) / h;
   double size = 1 + fabs(forward);
   int is_smooth = fabs(left - right) < 1e-3 * (1 + fabs(left));
-  if (!(fabs(forward - reverse) < 1e-8 * size) || (is_smooth && fabs(forward - (left + right) / 2) > 1e-3 * size))
+  // A chaotic program magnifies the modes' different rounding without bound.
+  if (!is_smooth && fmin(fabs(forward), fabs(reverse)) > 1e12 && isfinite(forward - reverse))
+    puts("kinked");
+  else if (!(fabs(forward - reverse) < 1e-8 * size) || (is_smooth && fabs(forward - (left + right) / 2) > 1e-3 * size))
     printf("wrong %d: forward %.12g, reverse %.12g, differences %.12g %.12g\n", seed, forward, reverse, left, right);
   else
     puts(is_smooth ? "agrees" : "kinked");

@@ -1,9 +1,9 @@
 //! Makes the function, or the two functions, that one request asks for.
 
-use crate::analysis::{Facts, Interface, is_number};
+use crate::analysis::{Facts, Interface, Placement, is_number};
 use crate::linearize::{Linearized, clear_backward_shadows, linearize};
 use crate::prepare::{Program, leaf_types};
-use crate::rules::MAY_HOLD_ADDRESS;
+use crate::rules::{MAY_HOLD_ADDRESS, MIXED, TENTATIVE};
 use crate::transpose::Transposer;
 use qopt_ad::attributes::{AUGMENT_RULE, FORWARD_RULE, LINEAR};
 use qopt_ad::{Activity, Mode, Request};
@@ -16,7 +16,8 @@ pub enum Derivative {
     /// `(arguments, shadows, tangents or seeds) -> (results if asked for, their shadows, tangents or gradients)`.
     Whole(Function),
     /// `(arguments, shadows) -> (results if asked for, their shadows, record)` and `(record, seeds) -> gradients`.
-    Split { forward: Function, backward: Function },
+    /// The second `is_repeatable` unless it leaves adjoints in shadows that outlive it.
+    Split { forward: Function, backward: Function, is_repeatable: bool },
 }
 
 /// How one scalar part of an argument or result takes part.
@@ -36,8 +37,8 @@ fn leaf_activities(types: &[Type], activities: &[Activity], mode: Mode) -> Vec<A
     types.iter().zip(activities).flat_map(of).collect()
 }
 
-/// `is_final` says that the derivative is not differentiated in turn.
-pub fn derive(request: &Request, is_final: bool, symbols: &mut Symbols) -> Result<Derivative> {
+/// `is_nested` says that the derivative is differentiated in turn.
+pub fn derive(request: &Request, is_nested: bool, symbols: &mut Symbols) -> Result<Derivative> {
     let (function, mode) = (request.function, request.mode);
     let (inputs, outputs) = function.signature();
     let is_restricted = |(index, &ty): (usize, &Type)| {
@@ -49,6 +50,7 @@ pub fn derive(request: &Request, is_final: bool, symbols: &mut Symbols) -> Resul
         restricted: inputs.iter().enumerate().flat_map(is_restricted).collect(),
         is_reverse: mode != Mode::Forward,
         is_split: matches!(mode, Mode::Augment | Mode::Finish),
+        is_nested,
     };
     let last_before = symbols.module().body().last();
     let program = Program::new(function, if interface.is_reverse { AUGMENT_RULE } else { FORWARD_RULE }, symbols)?;
@@ -62,19 +64,22 @@ pub fn derive(request: &Request, is_final: bool, symbols: &mut Symbols) -> Resul
         exit.set_operands(&exit.operands()[interface.results.len()..]);
         root.update_type();
     }
-    let derivative = match interface.is_reverse {
-        true => transpose(&linearized, interface.is_split, is_final, symbols)?,
+    let mut derivative = match interface.is_reverse {
+        true => transpose(&linearized, interface.is_split, !is_nested && mode == Mode::Reverse, symbols)?,
         false => {
             linearized.functions.iter().for_each(|function| prune(function.body(), symbols));
             Derivative::Whole(root)
         }
     };
+    if let Derivative::Split { is_repeatable, .. } = &mut derivative {
+        *is_repeatable = !facts.shadows.uses(Placement::Global) && !facts.shadows.uses(Placement::ByAddress);
+    }
     let made = std::iter::successors(last_before.and_then(Op::next), |op| op.next());
     for function in made.filter_map(Op::cast::<Function>).collect::<Vec<_>>() {
         clear_backward_shadows(function);
         for op in function.walk() {
             remove_marks(op);
-            [LINEAR, MAY_HOLD_ADDRESS].iter().for_each(|name| op.remove_attr(name));
+            [LINEAR, MAY_HOLD_ADDRESS, MIXED, TENTATIVE].iter().for_each(|name| op.remove_attr(name));
         }
     }
     Ok(derivative)
@@ -86,7 +91,7 @@ fn transpose(linearized: &Linearized, is_split: bool, is_final: bool, symbols: &
     let reversal = Reversal::new(&mut transposer, symbols);
     let derivative = if is_split {
         let split = reversal.split(root)?;
-        Derivative::Split { forward: split.forward, backward: split.backward }
+        Derivative::Split { forward: split.forward, backward: split.backward, is_repeatable: false }
     } else {
         let (entry, (input_count, output_count)) = (root.body(), linearized.tangent_counts[&root]);
         let first_input = entry.argument_count() - input_count;

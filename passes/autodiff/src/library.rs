@@ -28,14 +28,24 @@ pub enum Model {
     Reads,
     /// No derivative flows through it.
     Inactive,
+    /// The same, but it may overwrite a float at each pointer, or with `fills` as many elements as it returns.
+    Input {
+        fills: bool,
+    },
     /// Only follows and sets links between nodes, so the same call does the same for their shadows.
     Links {
         writes: bool,
     },
+    /// Returns memory outside the program that has nothing to do with its arguments.
+    Finds,
     /// The user registered its derivative.
     Custom,
     Unknown,
 }
+
+/// The runtime's table of shadows.
+pub const SHADOW_BY_ADDRESS: &str = "qopt_shadow_by_address";
+pub const CLEAR_SHADOWS: &str = "qopt_shadow_clear";
 
 const fn allocates(size: usize, zeroed: bool, plain: bool) -> Model {
     Model::Allocates { size: Size::Argument(size), zeroed, plain }
@@ -52,6 +62,7 @@ const MODELS: &[(Model, &[&str])] = &[
     (Model::Allocates { size: Size::Product, zeroed: true, plain: true }, &["calloc"]),
     (Model::Frees, &["free", "_ZdlPv*", "_ZdaPv*", "__rust_dealloc", "__rdl_dealloc", "__cxa_free_exception"]),
     (Model::Frees, &["qopt_cuda_free"]),
+    (Model::Finds, &[SHADOW_BY_ADDRESS]),
     (Model::Measures, &["malloc_usable_size"]),
     (Model::Pure, &[
         "ilogb", "ilogbf", "ilogbl", "logb", "logbf", "logbl", "lrint*", "llrint*", "lround*", "llround*", "nan", "nanf",
@@ -62,20 +73,29 @@ const MODELS: &[(Model, &[&str])] = &[
         "printf", "fprintf", "vprintf", "vfprintf", "dprintf", "__printf_chk", "__fprintf_chk", "puts", "fputs",
         "putchar", "putc", "fputc", "fwrite", "write", "fflush", "perror", "strlen", "strcmp", "strncmp", "strchr",
         "memchr", "memcmp", "bcmp", "getenv", "atoi", "atol", "atof", "clock", "rand", "random", "drand48", "lrand48",
-        "omp_get_*", "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail", "__errno_location",
-        "_ZSt9terminatev", "_ZSt21__glibcxx_assert_fail*", "_ZNSo*", "_ZStls*", "_ZSt16__ostream_insert*", "_ZSt4endl*",
-        "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*", "__cxa_pure_virtual", "qopt_cuda_*",
+        "cblas_idamax", "cblas_isamax", "strrchr", "strstr", "strcasecmp", "fetestexcept", "omp_in_parallel", "getpid",
+        "usleep", "nanosleep", "omp_get_*", "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail",
+        "__errno_location", "_ZSt9terminatev", "_ZSt21__glibcxx_assert_fail*", "_ZNSo*", "_ZStls*",
+        "_ZSt16__ostream_insert*", "_ZSt4endl*", "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*",
+        "__cxa_pure_virtual", "qopt_cuda_*",
     ]),
     (Model::Inactive, &[
         "sprintf", "snprintf", "vsnprintf", "__sprintf_chk", "__snprintf_chk", "strcpy", "strncpy", "strcat", "strtod",
         "strtol", "time", "clock_gettime", "gettimeofday", "srand", "srand48", "rand_r", "erand48", "fopen", "fclose",
-        "__cxa_guard_*", "__cxa_atexit", "pthread_mutex_*", "omp_set_*", "omp_unset_*", "fegetround", "fesetround",
-        "feraiseexcept", "_ZNSt7__cxx11*", "_ZNKSt7__cxx11*", "_ZNSt9basic_ios*", "_ZNSt8ios_base*", "_ZNSt6locale*",
-        "_ZNSt13runtime_error*", "_ZNSt11logic_error*", "_ZNSt12domain_error*", "_ZNSt16invalid_argument*",
-        "_ZNSt12out_of_range*", "_ZNSt12length_error*", "_ZNSt11range_error*", "_ZNSt14overflow_error*",
-        "_ZNSt15underflow_error*", "_ZNSt9exception*", "_ZNKSt13runtime_error*", "_ZNKSt11logic_error*",
-        "_ZNKSt8__detail20_Prime_rehash_policy*", "_ZNSt13random_device*",
+        "__isoc23_strto*", "strtoul", "strtoll", "strtof", "strdup", "strncat", "getrusage", "__cxa_guard_*",
+        "__cxa_atexit", "__cxa_thread_atexit*", "pthread_rwlock_*", "pthread_spin_*", "omp_init_*", "omp_destroy_*",
+        "omp_test_*", "feclearexcept", "pthread_mutex_*", "omp_set_*", "omp_unset_*", "fegetround", "fesetround",
+        "feraiseexcept", "_ZStrs*", "_ZSt7getline*", "fgets", "_ZNSt7__cxx11*", "_ZNKSt7__cxx11*", "_ZNSt9basic_ios*",
+        "_ZNSt8ios_base*", "_ZNSt6locale*", "_ZNSt13runtime_error*", "_ZNSt11logic_error*", "_ZNSt12domain_error*",
+        "_ZNSt16invalid_argument*", "_ZNSt12out_of_range*", "_ZNSt12length_error*", "_ZNSt11range_error*",
+        "_ZNSt14overflow_error*", "_ZNSt15underflow_error*", "_ZNSt9exception*", "_ZNKSt13runtime_error*",
+        "_ZNKSt11logic_error*", "_ZNKSt8__detail20_Prime_rehash_policy*", "_ZNSt13random_device*", CLEAR_SHADOWS,
+        "_ZNSt15__exception_ptr13exception_ptr9_M_addrefEv", "_ZNSt15__exception_ptr13exception_ptr10_M_releaseEv",
+        "_ZNKSt15__exception_ptr*", "__cxa_init_primary_exception", "_ZSt17current_exceptionv",
+        "_ZSt19uncaught_exceptionsv",
     ]),
+    (Model::Input { fills: false }, &["scanf", "sscanf", "fscanf", "__isoc99_*", "__isoc23_*", "_ZNSi10_M_extractI*", "_ZNSirs*"]),
+    (Model::Input { fills: true }, &["fread"]),
     (Model::Links { writes: false }, &["_ZSt18_Rb_tree_increment*", "_ZSt18_Rb_tree_decrement*"]),
     (Model::Links { writes: true }, &[
         "_ZSt29_Rb_tree_insert_and_rebalance*", "_ZSt28_Rb_tree_rebalance_for_erase*", "_ZNSt8__detail15_List_node_base*",

@@ -65,7 +65,7 @@ fn accumulate(op: Op) {
 
 /// The outermost block around `op` that one thread runs once.
 fn frame(op: Op) -> Block {
-    let is_plain = |op: &Op| matches!(op.name(), "scf.if" | "scf.for" | "scf.while") && !op.has_attr(PARALLEL);
+    let is_plain = |op: &Op| qopt_reversal::is_structured(*op) && !op.has_attr(PARALLEL);
     let block = op.ancestors().take_while(is_plain).last().unwrap_or(op).block();
     if block.parent().is_some_and(|op| op.cast::<Function>().is_some()) {
         block.region().entry().unwrap_or(block)

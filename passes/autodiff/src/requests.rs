@@ -2,7 +2,7 @@
 
 use crate::derivative::{Derivative, derive, leaf_activity};
 use crate::prepare::{assemble, leaf_types, leaves};
-use qopt_ad::attributes::{AUGMENT_RULE, FORWARD_RULE, REVERSE_RULE};
+use qopt_ad::attributes::{AUGMENT_RULE, FORWARD_RULE, KEEPS_TAPE, REVERSE_RULE};
 use qopt_ad::{Activity, Mode, Request, RequestOp, TapeBuilder};
 use qopt_ir::{Attr, Builder, Function, HashMap, HashSet, Op, Result, Symbols, Type, Value};
 use qopt_reversal::CallGraph;
@@ -37,7 +37,7 @@ struct Expander {
     symbols: Symbols,
     /// The functions that some request reaches.
     differentiated: HashSet<Function>,
-    /// By what is asked, and whether that is the last derivative to be taken.
+    /// By what is asked, and whether that is a backward sweep which is differentiated in turn.
     derivatives: HashMap<(Request, bool), Derivative>,
     /// The requests that wait for those inside their functions.
     open: Vec<RequestOp>,
@@ -60,16 +60,23 @@ impl Expander {
             _ => request.clone(),
         };
         let is_nested = op.enclosing().is_some_and(|caller| self.differentiated.contains(&caller));
-        let is_final = !is_nested && request.mode == Mode::Reverse;
-        let key = (key, is_final);
+        let key = (key, is_nested && request.mode != Mode::Forward);
         if !self.derivatives.contains_key(&key) {
             self.open.push(op);
-            let derivative = self.expand_inside(function).and_then(|()| derive(&key.0, is_final, &mut self.symbols));
+            let derivative = self.expand_inside(function).and_then(|()| derive(&key.0, key.1, &mut self.symbols));
             let note = format!("the derivative of `{}` is asked for here", demangled(name));
             self.derivatives.insert(key.clone(), derivative.map_err(|error| error.note(op.location(), note))?);
             self.open.pop();
         }
-        op.replace_with(&call(&Builder::before(*op), &request, self.derivatives[&key], &op.operands()));
+        let derivative = self.derivatives[&key];
+        if op.has_attr(KEEPS_TAPE) && matches!(derivative, Derivative::Split { is_repeatable: false, .. }) {
+            let message = format!(
+                "the tape of `{}` cannot be kept: it has active values in global or constant memory",
+                demangled(name)
+            );
+            return Err(op.error(message).help("pass that memory as `enzyme_dup`, with a shadow"));
+        }
+        op.replace_with(&call(*op, &request, derivative));
         Ok(())
     }
 
@@ -124,8 +131,8 @@ fn reassemble(
     whole
 }
 
-fn call(b: &Builder, request: &Request, derivative: Derivative, operands: &[Value]) -> Vec<Value> {
-    let given = request.split_operands(operands);
+fn call(op: Op, request: &Request, derivative: Derivative) -> Vec<Value> {
+    let (b, given) = (&Builder::before(op), request.split_operands(&op.operands()));
     let (inputs, outputs) = request.function.signature();
     let arguments: Vec<_> = given.arguments.iter().flat_map(|&argument| leaves(b, argument)).collect();
     let [shadows, tangents] = companions(b, request, &given.shadows, &request.arguments);
@@ -152,7 +159,9 @@ fn call(b: &Builder, request: &Request, derivative: Derivative, operands: &[Valu
         (Derivative::Split { backward, .. }, Some(header)) => {
             let previous = switch_to(b.load(b.ptr(), header));
             let results = b.call(backward, &[vec![b.load(b.ptr(), second_field(header))], seeds].concat()).results();
-            b.tape_release(b.null());
+            if !op.has_attr(KEEPS_TAPE) {
+                b.tape_release(b.null());
+            }
             switch_to(previous);
             (results, false)
         }

@@ -33,7 +33,7 @@ pub fn batch_derivative_calls(module: Op) -> Result<()> {
             continue;
         }
         hoist_variables(function, &symbols);
-        function.run_pipeline("loop-invariant-code-motion,cse,while-to-for,canonicalize,cse")?;
+        function.run_pipeline("loop-invariant-code-motion,cse,while-to-for,qopt-canonicalize,cse")?;
         let loops = function.find_all::<ForOp>().into_iter().filter(|root| root.find_all::<ForOp>().len() == 1);
         for root in loops.filter(|root| !root.find_all::<Call>().is_empty()) {
             if batch(root, &symbols).is_some() {
@@ -45,7 +45,7 @@ pub fn batch_derivative_calls(module: Op) -> Result<()> {
             crate::traffic::merge_accesses(function);
             function.run_pipeline("cse")?;
         }
-        function.run_pipeline("canonicalize,cse")?;
+        function.run_pipeline("qopt-canonicalize,cse")?;
     }
     Ok(())
 }

@@ -43,6 +43,10 @@ pub fn register(registry: &mut Registry) {
             prepare::prepare(module);
             Ok(())
         }),
+        Pass::new("mark-parallel-loops", "Mark the OpenMP loops whose iterations share no scratch", |module, _| {
+            prepare::mark_parallel_loops(module);
+            Ok(())
+        }),
         Pass::new("batch-derivative-calls", "Inline small derivatives into the loops that call them", |module, _| {
             batch::batch_derivative_calls(module)
         }),
@@ -88,13 +92,20 @@ pub fn register(registry: &mut Registry) {
         "qopt-tune-loops",
         "Vectorise and tune the loops of derivatives",
         "batch-derivative-calls,loop-invariant-code-motion,reshape-loops,merge-accesses,cse,share-reciprocals,\
-         skip-zero-adjoints,canonicalize,loop-invariant-code-motion,qopt-vectorize{threads},cse,loop-invariant-code-motion,\
+         skip-zero-adjoints,qopt-canonicalize,loop-invariant-code-motion,qopt-vectorize{threads},cse,\
+         loop-invariant-code-motion,\
          hoist-accumulations,test-coefficients,expand-math",
     );
 }
 
 fn vectorize(module: Op, options: &Options) -> Result<()> {
     let (always, uses_threads, mut symbols) = (options.flag("always")?, options.flag("threads")?, Symbols::new(module));
+    // This copies callees, which must still be as `autodiff` left them.
+    for_each_derivative(module, |function| {
+        if uses_threads && !function.has_attr(VECTORIZED) {
+            threads::share_promised_loops(function, always, &mut symbols);
+        }
+    })?;
     for_each_derivative(module, |function| {
         if function.has_attr(VECTORIZED) {
             return;
@@ -120,6 +131,7 @@ fn vectorize(module: Op, options: &Options) -> Result<()> {
             attributes.push(cx.array_attr(&[cx.string_attr(TUNED), cx.string_attr("true")]));
             function.set_attr("passthrough", cx.array_attr(&attributes));
         }
+        threads::forget_promises(function);
         threads::outline(function, &mut symbols);
         erase_dead_ops(*function);
     })

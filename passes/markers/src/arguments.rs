@@ -20,6 +20,7 @@ pub struct Arguments {
     pub tape_buffer: Option<Value>,
     /// Memory whose contents the marker returns after the results of the request.
     pub result_buffers: Vec<(Type, Value)>,
+    pub keeps_tape: bool,
 }
 
 /// The symbol whose address `value` is.
@@ -49,17 +50,26 @@ struct Reader<'a> {
     result: Option<Activity>,
     tape: Option<Value>,
     is_allocated: bool,
+    keeps_tape: bool,
+    /// Whether the next value is given by its address.
+    is_by_reference: bool,
+    /// What follows `enzyme_interleave`: the shadows that are still to be read.
+    shadows: Option<Vec<Value>>,
+    /// With `enzyme_interleave`, a keyword holds until the next.
+    last_keyword: Option<&'static str>,
 }
 
 impl Arguments {
     pub fn read(b: &Builder, call: Call, marker: Marker, mode: Mode, symbols: &Symbols) -> Result<Self> {
-        let (values, first) = (call.arguments(), usize::from(abi::pointee(call, 0, "llvm.sret").is_some()));
+        let (mut values, first) = (call.arguments(), usize::from(abi::pointee(call, 0, "llvm.sret").is_some()));
         let function = values.get(first).and_then(|&value| symbols.function(symbol_of(value)?));
         let function = function.ok_or_else(|| {
             call.error(format!("the first argument of `{}` must be the function to differentiate", marker.name()))
         })?;
         let mut request = Request::new(mode, function, Vec::new());
         request.primal = mode == Mode::Augment;
+        let divider = values.iter().position(|&value| keyword(value) == Some("enzyme_interleave"));
+        let shadows = divider.map(|divider| values.drain(divider..).skip(1).collect());
         Reader {
             b,
             call,
@@ -71,6 +81,10 @@ impl Arguments {
             result: None,
             tape: None,
             is_allocated: false,
+            keeps_tape: false,
+            is_by_reference: false,
+            shadows,
+            last_keyword: None,
         }
         .read()
     }
@@ -92,6 +106,9 @@ impl Reader<'_> {
             return Err(self.error(format!("found `{word}` where {role} should be")));
         }
         self.position += 1;
+        if std::mem::take(&mut self.is_by_reference) && value.ty().is_pointer() {
+            return Ok(self.b.load(ty, value));
+        }
         abi::convert(self.b, value, ty)
             .ok_or_else(|| self.error(format!("{role} should be {}, but is {}", describe(ty), describe(value.ty()))))
     }
@@ -125,7 +142,10 @@ impl Reader<'_> {
                 }
                 // These ask for what qopt always does, or allow what it does not need.
                 "enzyme_runtime_activity" | "enzyme_strong_zero" | "enzyme_not_overwritten" => {}
-                "enzyme_nofree" | "enzyme_byref" => return Err(self.error(format!("`{word}` is not supported"))),
+                "enzyme_nofree" => self.keeps_tape = true,
+                "enzyme_byref" => {
+                    self.is_by_reference = self.take(self.b.i64(), "the size of the value").map(|_| true)?
+                }
                 _ => {
                     self.position -= 1;
                     break;
@@ -192,13 +212,13 @@ impl Reader<'_> {
         if mode == Mode::Finish && self.tape.is_none() {
             self.tape = Some(self.take(self.b.ptr(), "the tape")?);
         }
-        if self.position < self.values.len() {
-            let extra = self.values.len() - self.position;
+        let extra = self.values.len() - self.position + self.shadows.as_ref().map_or(0, Vec::len);
+        if extra > 0 {
             return Err(self.error(format!("{extra} more argument{} than it takes", if extra == 1 { "" } else { "s" })));
         }
         let tape_buffer = self.tape.filter(|_| self.is_allocated);
         operands.extend(self.tape.filter(|_| mode == Mode::Finish && !self.is_allocated));
-        Ok(Arguments { request: self.request, operands, tape_buffer, result_buffers })
+        Ok(Arguments { request: self.request, operands, tape_buffer, result_buffers, keeps_tape: self.keeps_tape })
     }
 
     /// How many parameters from `index` on are the registers of one argument.
@@ -219,6 +239,13 @@ impl Reader<'_> {
         }
         let (b, address) = (self.b, self.take(self.b.ptr(), role)?);
         Ok(types.iter().zip([0, 8]).map(|(&ty, offset)| b.load(ty, b.bytes_after(address, offset))).collect())
+    }
+
+    fn take_shadow(&mut self, types: &[Type], in_memory: bool, number: usize) -> Result<Vec<Value>> {
+        if let Some(shadows) = &mut self.shadows {
+            self.values.splice(self.position..self.position, shadows.drain(..types.len().min(shadows.len())));
+        }
+        self.take_parts(types, in_memory, &format!("the shadow of argument {number}"))
     }
 
     fn buffer(&self, ty: Type) -> Value {
@@ -255,8 +282,12 @@ impl Reader<'_> {
         let (b, mode, width) = (self.b, self.request.mode, self.request.width);
         let by_value = self.function.argument_attr(index, "llvm.byval").and_then(Attr::as_type);
         let is_real = by_value.map_or(types.iter().any(|&ty| has_floats(ty)), has_floats);
-        let word = self.peek_keyword();
+        let mut word = self.peek_keyword();
         self.position += usize::from(word.is_some());
+        if self.shadows.is_some() {
+            word = word.or(self.last_keyword).or(Some("enzyme_dup"));
+            self.last_keyword = word.map(|word| word.trim_end_matches('v'));
+        }
         let activity = match word {
             Some("enzyme_const") => Activity::Const,
             Some("enzyme_out") if is_real && mode != Mode::Forward => Activity::Active,
@@ -288,12 +319,11 @@ impl Reader<'_> {
         if stride.is_some() && (types.len() > 1 || !types[0].is_pointer()) {
             return Err(self.error(format!("`enzyme_dupv` on argument {number} needs a pointer")));
         }
-        let mut take_all = |role: String| self.take_parts(types, by_value.is_some(), &role);
-        let mut copies = vec![take_all(format!("argument {number}"))?];
+        let mut copies = vec![self.take_parts(types, by_value.is_some(), &format!("argument {number}"))?];
         for direction in 0..if activity.is_dup() { width } else { 0 } {
             copies.push(match stride.filter(|_| direction > 0) {
                 Some(stride) => vec![b.element_at(copies[direction][0], b.i8(), stride)],
-                None => take_all(format!("the shadow of argument {number}"))?,
+                None => self.take_shadow(types, by_value.is_some(), number)?,
             });
         }
         if let Some(ty) = by_value {

@@ -11,6 +11,7 @@ mod registrations;
 
 use arguments::Arguments;
 use names::Marker;
+use qopt_ad::attributes::KEEPS_TAPE;
 use qopt_ad::{Activity, Mode};
 use qopt_ir::{Builder, Call, Op, Pass, Registry, Result, Symbols, Value};
 
@@ -53,13 +54,17 @@ fn lower_call(call: Call, marker: Marker, symbols: &Symbols) -> Result<()> {
             return Err(call.error("`__enzyme_fwdsplit` is not supported; `__enzyme_fwddiff` gives the same tangents"));
         }
     };
-    let Arguments { request, mut operands, tape_buffer, result_buffers } =
+    let Arguments { request, mut operands, tape_buffer, result_buffers, keeps_tape } =
         Arguments::read(&b, call, marker, mode, symbols)?;
     let (outputs, is_backward) = (request.function.signature().1, matches!(mode, Mode::Reverse | Mode::Finish));
     if let (Mode::Finish, Some(buffer)) = (mode, tape_buffer) {
         operands.push(b.load(b.ptr(), buffer));
     }
-    let mut results = request.build(&b, &operands).results();
+    let op = request.build(&b, &operands);
+    if keeps_tape && mode == Mode::Finish {
+        op.set_attr(KEEPS_TAPE, b.unit_attr());
+    }
+    let mut results = op.results();
     if mode == Mode::Augment {
         // The op gives the tape last, and the marker first.
         let tape = results.pop().expect("ad.augment gives a tape");

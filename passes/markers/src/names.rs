@@ -8,6 +8,9 @@ pub const INACTIVE: &str = "enzyme_inactive";
 /// The LLVM function attribute for one of several functions that an indirect call in a quantum program may reach.
 pub const CANDIDATE: &str = "qopt.candidate";
 
+/// How the source annotation begins that names the libm function whose derivative a function has.
+pub const LIKE: &str = "enzyme_function_like=";
+
 /// The LLVM function attribute that lists, with commas, the parameters that continue the struct in the one before.
 pub const STRUCT_PARTS: &str = "qopt.struct_parts";
 
@@ -45,7 +48,7 @@ pub fn is_hint(symbol: &str) -> bool {
     symbol.split_once("__enzyme_").is_some_and(|(_, rest)| hints.iter().any(|hint| rest.starts_with(hint)))
 }
 
-const KEYWORDS: [&str; 19] = [
+const KEYWORDS: [&str; 20] = [
     "enzyme_const",
     "enzyme_out",
     "enzyme_dup",
@@ -65,11 +68,17 @@ const KEYWORDS: [&str; 19] = [
     "enzyme_strong_zero",
     "enzyme_not_overwritten",
     "enzyme_byref",
+    "enzyme_interleave",
 ];
 
 /// The keyword that a variable stands for, given its demangled name. It may be in a namespace or a function.
 pub fn keyword(variable: &str) -> Option<&'static str> {
-    variable.split([':', '.']).find_map(|part| KEYWORDS.into_iter().find(|keyword| *keyword == part))
+    // The first four also have older names, such as `diffe_dup`.
+    let older =
+        |part: &str| KEYWORDS[..4].iter().copied().find(|keyword| part.strip_prefix("diffe") == Some(&keyword[6..]));
+    variable
+        .split([':', '.'])
+        .find_map(|part| KEYWORDS.into_iter().find(|keyword| *keyword == part).or_else(|| older(part)))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,4 +101,15 @@ pub fn registration(variable: &str) -> Option<Registration> {
         ("__enzyme_function_like", Registration::Like),
     ];
     kinds.into_iter().find(|(name, _)| variable.contains(name)).map(|(_, kind)| kind)
+}
+
+/// The calls that stand for OpenMP's constructs once its runtime is gone. Each end is given its beginning's result.
+pub mod openmp {
+    pub const PREFIX: &str = "qopt.omp.";
+    pub const END_REGION: &str = "qopt.omp.end_region";
+    /// Its argument says whether the schedule has chunks.
+    pub const BEGIN_LOOP: &str = "qopt.omp.begin_loop";
+    pub const END_ITERATION: &str = "qopt.omp.end_iteration";
+    pub const BEGIN_EXCLUSIVE: &str = "qopt.omp.begin_exclusive";
+    pub const END_EXCLUSIVE: &str = "qopt.omp.end_exclusive";
 }

@@ -47,8 +47,8 @@ fn register(global: Op, kind: Registration, symbols: &Symbols) -> Result<()> {
         }
         (Registration::Derivative, &[function, rule]) if are_functions => function.set_attr(FORWARD_RULE, name(rule)),
         (Registration::Inactive, &[subject, ..]) => subject.set_attr(INACTIVE, context.unit_attr()),
-        (Registration::Like, &[function, text]) if let Some(text) = text.attr("value").and_then(Attr::as_str) => {
-            function.set_attr(LIKE, context.string_attr(text.trim_end_matches('\0')));
+        (Registration::Like, &[function, text, ..]) if let Some(text) = text.attr("value").and_then(Attr::as_str) => {
+            function.set_attr(LIKE, context.string_attr(text.trim_start_matches(names::LIKE).trim_end_matches('\0')));
         }
         _ => {
             let expected = match kind {

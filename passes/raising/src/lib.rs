@@ -28,11 +28,17 @@ pub fn register(registry: &mut Registry) {
         Pass::new("qopt-parallelize", "Turn independent outermost loops into affine.parallel", transform::parallelize),
     ];
     passes.into_iter().for_each(|pass| registry.add_pass(pass));
+    // In MLIR 22 that pattern leaves a use of a value outside its region if the branch only passes the value on.
+    registry.add_pipeline(
+        "qopt-canonicalize",
+        "Upstream's canonicalize, without its faulty rewrite of scf.while",
+        r#"canonicalize{disable-patterns="(anonymous namespace)::WhileMoveIfDown"}"#,
+    );
     registry.add_pipeline(
         "qopt-structure",
         "Raise to arith, math and scf",
         "lower-raised,raise-scalars,lift-control-flow,promote-variables,cse,loop-invariant-code-motion,while-to-for,\
-         canonicalize,loop-invariant-code-motion,cse",
+         qopt-canonicalize,loop-invariant-code-motion,cse",
     );
     registry.add_pipeline(
         "qopt-raise",

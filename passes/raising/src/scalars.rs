@@ -43,8 +43,14 @@ pub fn run(root: Op, _: &Options) -> Result<()> {
     let keeps_scopes = !root.walk().iter().any(|op| op.dialect() == "ad");
     for function in root.find_all::<Function>() {
         let ops = function.walk();
-        let reads_errno = ops.iter().any(|op| op.cast::<Call>().and_then(Call::callee) == Some("__errno_location"));
+        let calls = |name| ops.iter().any(|op| op.cast::<Call>().and_then(Call::callee) == Some(name));
+        // Lifetimes tell a thread's private memory from an iteration's.
+        let (reads_errno, keeps_lifetimes) =
+            (calls("__errno_location"), calls(qopt_markers::names::openmp::END_REGION));
         for op in ops.into_iter().filter(|op| op.dialect() == "llvm") {
+            if keeps_lifetimes && op.name().starts_with("llvm.intr.lifetime.") {
+                continue;
+            }
             if is_hint(op) || (op.is(SCOPE_DECLARATION) && !keeps_scopes) {
                 op.erase();
             } else if let Some(value) = raise(op, (!reads_errno).then_some(&symbols)) {

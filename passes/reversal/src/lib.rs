@@ -37,7 +37,10 @@ mod storage;
 pub use calls::USES_TAPE;
 pub use checkpoints::outline_segments;
 pub use functions::{CallGraph, copy_function, inline_body};
-pub use memory::{ALLOCATES, BACKWARD_ONLY, FREES, Local, ONLY_READS, PURE, base_pointer, never_returns, remove_marks};
+pub use memory::{
+    ALLOCATES, BACKWARD_ONLY, FREES, Local, ONLY_READS, PURE, allocated_bytes, base_pointer, is_structured,
+    never_returns, remove_marks,
+};
 pub use outline::{Callback, VARIABLE, VECTORIZED, outline, take_in_cheap_values};
 pub use prune::prune;
 pub use roles::structured_targets;

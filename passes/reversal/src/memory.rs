@@ -205,7 +205,8 @@ impl Footprint {
     }
 }
 
-pub(crate) fn is_structured(op: Op) -> bool {
+/// Whether `op` is one of the three `scf` ops that the engine looks into.
+pub fn is_structured(op: Op) -> bool {
     matches!(op.name(), "scf.for" | "scf.if" | "scf.while")
 }
 
@@ -288,14 +289,27 @@ pub(crate) fn has_fixed_size(allocation: Op) -> bool {
     !allocation.has_attr(ALLOCATES) && allocation.operands().iter().all(|size| size.constant().is_some())
 }
 
+/// The size, as an `i64`, of what an `alloca`, a memref or tape allocation, or a call marked [`ALLOCATES`] gives.
+pub fn allocated_bytes(b: &Builder, op: Op) -> Option<Value> {
+    let ty = op.result(0).ty();
+    let element =
+        if ty.is_memref() { ty.element() } else { op.attr("elem_type").and_then(Attr::as_type).unwrap_or(b.i8()) };
+    let fixed: i64 = ty.shape().into_iter().filter(|&extent| extent != qopt_ir::DYNAMIC).product();
+    let times = |bytes: Value, count| match bytes.constant_int() {
+        Some(1) => b.cast_unsigned(count, b.i64()),
+        _ => b.muli(b.cast_unsigned(count, b.i64()), bytes),
+    };
+    let counts = op.operands().into_iter().take(if ty.is_memref() { usize::MAX } else { 1 });
+    Some(counts.fold(b.int(b.i64(), fixed * element.size()?), times))
+}
+
 /// Replaces a local allocation by tape memory, which lasts until the backward sweep is done.
 pub(crate) fn move_to_tape(allocation: Op) {
     if allocation.is("ad.tape_alloc") {
         return;
     }
     let b = Builder::before(allocation);
-    let element = allocation.attr("elem_type").and_then(Attr::as_type).and_then(|ty| ty.size()).unwrap_or(1);
-    let bytes = b.muli(b.cast_unsigned(allocation.operand(0), b.i64()), b.int(b.i64(), element));
+    let bytes = allocated_bytes(&b, allocation).expect("a local allocation has a size");
     allocation.result(0).users().filter(|user| user.has_attr(FREES)).for_each(Op::erase);
     let memory = b.tape_alloc(bytes);
     for name in [ALIAS, BACKWARD_ONLY] {

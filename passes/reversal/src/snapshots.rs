@@ -10,8 +10,9 @@
 
 use crate::backward::Scope;
 use crate::loops::Counting;
+use crate::memory::allocated_bytes;
 use crate::memory::{ALLOCATES, base_pointer};
-use crate::state::{allocation_bytes, exact_span, runs};
+use crate::state::{exact_span, runs};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_analysis::{Access, AccessKind, Analysis, Conditions, Formula, Moments, Poly};
@@ -143,7 +144,8 @@ impl Snapshots {
             return [from, bytes];
         }
         // Where the load does not run, its offsets may be poison.
-        let size = allocation_bytes(b, base.defining_op().expect("an inexact reach lies in an allocation"));
+        let size =
+            base.defining_op().and_then(|op| allocated_bytes(b, op)).expect("an inexact reach lies in an allocation");
         [from, to] = [from, to].map(|end| b.minsi(b.maxsi(b.apply("llvm.freeze", &[end]), zero), size));
         [from, b.maxsi(b.subi(to, from), zero)]
     }

@@ -2,10 +2,10 @@
 //! overwritten later.
 
 use crate::backward::{Scope, short_lived_source};
-use crate::memory::{base_pointer, has_fixed_size, is_structured};
+use crate::memory::{allocated_bytes, base_pointer, has_fixed_size, is_structured};
 use crate::prune::slot_partners;
 use qopt_analysis::{Access, AccessKind, Analysis, Poly};
-use qopt_ir::{Attr, Block, Builder, ForOp, HashSet, IntPredicate, Op, Type, Value};
+use qopt_ir::{Block, Builder, ForOp, HashSet, IntPredicate, Op, Value};
 
 enum Extent {
     /// All of a stack or tape allocation.
@@ -192,14 +192,9 @@ pub(crate) fn exact_span(analysis: &mut Analysis, access: &Access, within: Op) -
     (analysis.is_invariant(&from, within) && analysis.is_invariant(&to, within)).then_some((from, to))
 }
 
-pub(crate) fn allocation_bytes(b: &Builder, allocation: Op) -> Value {
-    let element = allocation.attr("elem_type").and_then(Attr::as_type).and_then(Type::size).unwrap_or(1);
-    b.muli(b.cast_unsigned(allocation.operand(0), b.i64()), b.int(b.i64(), element))
-}
-
 fn locate_allocation(b: &Builder, op: Op, top: Block) -> [Value; 2] {
     let here = Builder::after(op);
-    let extent = [op.result(0), allocation_bytes(&here, op)];
+    let extent = [op.result(0), allocated_bytes(&here, op).expect("a local allocation has a size")];
     if b.anchor().is_some_and(|anchor| is_available_at(op.result(0), anchor)) {
         return extent;
     }

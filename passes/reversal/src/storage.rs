@@ -8,7 +8,7 @@ use crate::calls::USES_TAPE;
 use crate::loops::{Counting, carry_through, filler};
 use crate::memory::BACKWARD_ONLY;
 use crate::{Reversal, stacks};
-use qopt_ad::attributes::{ALIAS, PARALLEL};
+use qopt_ad::attributes::ALIAS;
 use qopt_ad::{TAPE_ALIGNMENT, TapeBuilder};
 use qopt_ir::{Attr, Block, Builder, ForOp, IfOp, Op, Type, Value, ValueMap, WhileOp};
 
@@ -153,12 +153,7 @@ impl Reversal<'_> {
     ) -> Vec<Value> {
         let (owner, back) = (forward.parent().expect("the block exists"), backward.parent().expect("the block exists"));
         if let (Some(op), Some(counter)) = (owner.cast(), counter) {
-            let loaded = values.iter().map(|&value| self.store_in_array(op, start, counter, value)).collect();
-            if uses_tape(forward) {
-                // Each thread has a tape of its own, which nothing would release.
-                owner.remove_attr(PARALLEL);
-            }
-            loaded
+            values.iter().map(|&value| self.store_in_array(op, start, counter, value)).collect()
         } else if values.is_empty() {
             vec![]
         } else if let Some(op) = owner.cast() {

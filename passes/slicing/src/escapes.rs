@@ -1,11 +1,25 @@
 //! Gives back the tape when an exception leaves a derivative, which then has no backward sweep to do it.
 
+use crate::families::Family;
 use qopt_ir::llvm::{Builder, Linkage, Module, Type, Value};
 
 /// Whether anything that `slice` calls may throw, by the look of its declarations.
 pub fn may_throw(slice: &Module) -> bool {
     let throws = |function: &Value| function.has_attribute("noreturn") && !function.has_attribute("nounwind");
     slice.functions().iter().any(throws)
+}
+
+/// Whether the program may go on after an exception or a panic has left a derivative in `slice`.
+pub fn may_be_caught(host: &Module, slice: &Module) -> bool {
+    let is_own = |function: Value| {
+        let is_library = ["_ZSt", "_ZNSt", "_ZNKSt", "__clang"].iter().any(|start| function.name().starts_with(start));
+        !is_library && slice.function(&function.name()).is_none_or(Value::is_declaration)
+    };
+    let is_handler =
+        |function: &Value| function.name() == "__cxa_begin_catch" || function.name().contains("catch_unwind7cleanup");
+    let handlers = host.functions().into_iter().filter(is_handler).flat_map(Value::call_sites);
+    let has_handler = handlers.into_iter().any(|call| is_own(call.parent()));
+    !Family::Derivative.calls(slice).is_empty() && (has_handler || host.function("main").is_none())
 }
 
 /// Wraps each call of `derivative` in the host.

@@ -48,7 +48,7 @@ pub fn flatten(module: &Module) -> bool {
 }
 
 /// The defined functions, each after those it calls, and enough functions to break every cycle of calls.
-fn callees_first(module: &Module) -> (Vec<Value>, HashSet<Value>) {
+pub fn callees_first(module: &Module) -> (Vec<Value>, HashSet<Value>) {
     fn visit(
         function: Value,
         finished: &mut HashMap<Value, bool>,

@@ -21,6 +21,7 @@ mod reach;
 mod registrations;
 mod seam;
 mod simplify;
+mod variadics;
 
 pub use families::has_markers;
 pub use reach::is_self_contained;
@@ -46,6 +47,9 @@ fn make_slice(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> 
     }
     let registrations = Registrations::protect(host)?;
     target.run_passes(host, "globaldce")?;
+    if host.definitions().iter().any(|function| function.has_attribute("presplitcoroutine")) {
+        target.run_passes(host, simplify::COROUTINES)?;
+    }
     addresses::resolve_aliases(host);
     let roots = outline::find_roots(host, target)?;
     if roots.is_empty() {
@@ -53,9 +57,11 @@ fn make_slice(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> 
     }
     let targets = Targets::of(host);
     let slice = reach::copy(host, &roots, &registrations, &targets);
+    let is_caught = escapes::may_be_caught(host, &slice);
     let seam = Seam::new(host, &slice, &roots, &targets, target)?;
 
     models::provide(&slice, models::LIBRARY, target)?;
+    models::use_exact_remainders(&slice)?;
     openmp::serialize(&slice, target)?;
     addresses::separate(&slice, &targets, seam.roots());
     loop {
@@ -66,7 +72,7 @@ fn make_slice(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> 
     }
     addresses::release(&slice, seam.roots(), target)?;
     messages::detach_printed_floats(&slice, seam.native());
-    if qopt_unwinding::lower(&slice, seam.native(), target)? {
+    if variadics::lower(&slice, target)? | qopt_unwinding::lower(&slice, seam.native(), target, is_caught)? {
         addresses::call_copies(&slice);
         simplify::inline(&slice, target)?;
     }

@@ -50,6 +50,22 @@ const RUST_TEXT: &[&str] = &[
     "std::panicking::catch_unwind::cleanup",
     "std::time::",
     "std::env::",
+    "std::sys::sync::mutex::",
+    "std::sys::sync::rwlock::",
+    "std::sys::thread_local::destructors::",
+];
+
+/// The same for the functions that `std` has only in compiled form, by any part of the path.
+const RUST_COMPILED_TEXT: &[&str] = &[
+    "alloc::string::",
+    "core::str::",
+    "core::error::",
+    "core::num::",
+    "core::unicode::",
+    "core::slice::memchr::",
+    "std::io::",
+    "std::fs::",
+    "::random",
 ];
 
 /// Whether the slice calls the host's own copy of `function`, and takes it to be inactive.
@@ -64,7 +80,13 @@ pub fn stays_in_host(function: Value) -> bool {
         let path = demangle(&name);
         let is_text = RUST_TEXT.iter().any(|prefix| path.trim_start_matches('<').starts_with(prefix));
         // A Rust function that never returns can only panic or exit.
+        let takes_floats = function.content_type().parameters().into_iter().any(crate::messages::may_be_float);
+        let is_generic = ["alloc::vec::", "alloc::raw_vec::", "core::ptr::"].iter().any(|part| path.contains(part));
         is_text
+            || function.is_declaration()
+                && !is_generic
+                && !takes_floats
+                && RUST_COMPILED_TEXT.iter().any(|part| path.contains(part))
             || function.has_attribute("noreturn")
             || name.contains("core..fmt..")
             || path.contains(" as core::fmt::")
@@ -120,7 +142,10 @@ pub fn copy(host: &Module, roots: &[Value], registrations: &Registrations, targe
         }
     }
     for call in Family::Derivative.calls(&slice) {
-        note_struct_parts(&slice, call.operand(function_operands(call)[0]));
+        let function = call.operand(function_operands(call)[0]);
+        note_struct_parts(&slice, function);
+        let parameters: Vec<_> = function.parameters().into_iter().map(Value::name).collect();
+        function.set_attribute_text(qopt_ad::attributes::PARAMETER_NAMES, &parameters.join(","));
     }
     opaque.iter().filter_map(|name| slice.function(name)).for_each(|function| function.add_attribute(names::INACTIVE));
     // LLVM neither inlines a weak function nor draws conclusions from its body.

@@ -48,16 +48,18 @@ pub fn is_registration(symbol: Value) -> bool {
     symbol.is_variable() && names::registration(&symbol.name()).is_some()
 }
 
-/// `__attribute__((annotate("enzyme_inactive")))`.
+/// `__attribute__((annotate("enzyme_inactive")))`, and its relative for `enzyme_function_like`.
 fn read_annotations(host: &Module) {
     let Some(table) = host.variable("llvm.global.annotations").and_then(Value::initializer) else { return };
     for entry in table.operands() {
         let (subject, text) = (entry.operand(0), entry.operand(1));
-        if text.is_variable() && text.initializer().and_then(Value::as_text).is_some_and(|text| text == names::INACTIVE)
-        {
-            host.add_variable(&format!("__enzyme_inactive_global.{}", subject.name()), subject.ty())
-                .set_initializer(Some(subject));
-        }
+        let (kind, contents) = match text.is_variable().then(|| text.initializer()?.as_text()).flatten() {
+            Some(text) if text == names::INACTIVE => ("inactive_global", subject),
+            Some(text) if text.starts_with(names::LIKE) => ("function_like", entry),
+            _ => continue,
+        };
+        host.add_variable(&format!("__enzyme_{kind}.{}", subject.name()), contents.ty())
+            .set_initializer(Some(contents));
     }
 }
 

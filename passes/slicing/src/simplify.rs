@@ -9,21 +9,24 @@ use crate::families::Family;
 use crate::flatten::flatten;
 use crate::long_blocks::{exempt_long_blocks, lift_exemptions};
 use qopt_ir::llvm::{Module, Result, Target, Type, Value};
-use qopt_markers::names::INACTIVE;
+use qopt_markers::names::{INACTIVE, openmp};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+pub(crate) const COROUTINES: &str = "coro-early,cgscc(coro-split),coro-cleanup";
 const TIDY: &str = "simplifycfg<switch-range-to-icmp>";
 
 fn light() -> String {
     format!("sroa<modify-cfg>,early-cse,{TIDY},{COMBINE},{TIDY}")
 }
 
-fn thorough() -> String {
+fn thorough(module: &Module) -> String {
+    // It could merge a thread's private copy of an array with the shared original.
+    let copies = if module.function(openmp::END_REGION).is_some() { "" } else { "memcpyopt," };
     [
         &format!("sroa<modify-cfg>,early-cse<memssa>,jump-threading,correlated-propagation,{TIDY},{COMBINE},constraint-elimination"),
         "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>,simple-loop-unswitch<no-nontrivial;trivial>)",
         &format!("{TIDY},{COMBINE},loop(loop-deletion),loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound;full-unroll-max=8>"),
-        &format!("sroa<modify-cfg>,gvn<no-pre;no-load-pre>,sccp,{COMBINE},correlated-propagation,adce,memcpyopt,dse"),
+        &format!("sroa<modify-cfg>,gvn<no-pre;no-load-pre>,sccp,{COMBINE},correlated-propagation,adce,{copies}dse"),
         &format!("sroa<modify-cfg>,loop-mssa(licm<allowspeculation>),{TIDY},{COMBINE}"),
     ]
     .join(",")
@@ -46,7 +49,7 @@ pub(crate) fn inline(slice: &Module, target: &Target) -> Result<()> {
 }
 
 pub(crate) fn finish(slice: &Module, target: &Target) -> Result<()> {
-    target.run_passes(slice, &format!("cgscc(function({}),function-attrs)", thorough()))?;
+    target.run_passes(slice, &format!("cgscc(function({}),function-attrs)", thorough(slice)))?;
     lift_exemptions(slice);
     if !Family::Derivative.calls(slice).is_empty() {
         // Derivatives are taken of scalars, and vectorised afresh.
@@ -73,5 +76,5 @@ fn is_float_kernel(function: Value) -> bool {
 
 /// Simplifies a whole program for import, with only the inlining that its source allows.
 pub fn simplify_whole(module: &Module, target: &Target) -> Result<()> {
-    target.run_passes(module, &format!("{},function({})", inline_small(&light()), thorough()))
+    target.run_passes(module, &format!("{},function({})", inline_small(&light()), thorough(module)))
 }

@@ -1,8 +1,8 @@
 ; Unwinding as data. These functions join the slice, and mostly dissolve when they are inlined.
 
 ; status (0 none, 1 exception, 2 jump), exception in flight, innermost caught exception,
-; tokens issued, and of the jump in progress its token, buffer and value
-%state = type { i32, ptr, ptr, i64, i64, ptr, i32 }
+; tokens issued, and of the jump in progress its token, buffer and value; exceptions not yet caught
+%state = type { i32, ptr, ptr, i64, i64, ptr, i32, i32 }
 
 ; object, type, destructor, the object as its handler sees it, next caught exception, active handlers,
 ; whether it is in flight, whether the C++ library owns the object
@@ -12,6 +12,8 @@ define void @qopt.unwind.start(ptr %s) alwaysinline {
   store i32 0, ptr %s
   %caught = getelementptr %state, ptr %s, i32 0, i32 2
   store ptr null, ptr %caught
+  %uncaught = getelementptr %state, ptr %s, i32 0, i32 7
+  store i32 0, ptr %uncaught
   %issued = getelementptr %state, ptr %s, i32 0, i32 3
   ; Far from any value that a real setjmp leaves at the start of a buffer.
   store i64 8173874878612668416, ptr %issued
@@ -141,7 +143,54 @@ define void @qopt.cpp.start(ptr %s, ptr %object, ptr %type, ptr %destructor, i32
   store i32 0, ptr %handlers.field
   %held.field = getelementptr %record, ptr %r, i32 0, i32 7
   store i32 %is_held, ptr %held.field
+  call i32 @qopt.cpp.count(ptr %s, i32 1)
   call void @qopt.unwind.resume(ptr %s, ptr %r)
+  ret void
+}
+
+define i32 @qopt.cpp.count(ptr %s, i32 %change) alwaysinline {
+  %uncaught = getelementptr %state, ptr %s, i32 0, i32 7
+  %old = load i32, ptr %uncaught
+  %new = add i32 %old, %change
+  store i32 %new, ptr %uncaught
+  ret i32 %new
+}
+
+define i32 @qopt.cpp.uncaught(ptr %s) alwaysinline {
+  %own = call i32 @qopt.cpp.count(ptr %s, i32 0)
+  %outside = call i32 @qopt.native.uncaught()
+  %all = add i32 %own, %outside
+  ret i32 %all
+}
+
+; `std::current_exception`. From here on the C++ library counts the object's owners.
+define void @qopt.cpp.current(ptr %s, ptr %holder) alwaysinline {
+  %caught = getelementptr %state, ptr %s, i32 0, i32 2
+  %r = load ptr, ptr %caught
+  %none = icmp eq ptr %r, null
+  br i1 %none, label %outside, label %own
+outside:
+  call void @qopt.native.current(ptr %holder)
+  ret void
+own:
+  %object = load ptr, ptr %r
+  %type.field = getelementptr %record, ptr %r, i32 0, i32 1
+  %type = load ptr, ptr %type.field
+  %destructor.field = getelementptr %record, ptr %r, i32 0, i32 2
+  %destructor = load ptr, ptr %destructor.field
+  %held.field = getelementptr %record, ptr %r, i32 0, i32 7
+  %held = load i32, ptr %held.field
+  call void @qopt.native.share(ptr %object, ptr %type, ptr %destructor, i32 %held)
+  store i32 1, ptr %held.field
+  store ptr %object, ptr %holder
+  ret void
+}
+
+; `std::rethrow_exception`
+define void @qopt.cpp.throw_held(ptr %s, ptr %holder) alwaysinline {
+  %object = load ptr, ptr %holder
+  call void @qopt.native.share(ptr %object, ptr null, ptr null, i32 1)
+  call void @qopt.cpp.adopt(ptr %s, ptr %object)
   ret void
 }
 
@@ -179,6 +228,7 @@ outside:
 own:
   %flying.field = getelementptr %record, ptr %r, i32 0, i32 6
   store i32 1, ptr %flying.field
+  call i32 @qopt.cpp.count(ptr %s, i32 1)
   call void @qopt.unwind.resume(ptr %s, ptr %r)
   ret void
 }
@@ -222,6 +272,7 @@ define ptr @qopt.cpp.caught_object(ptr %r) alwaysinline {
 define ptr @qopt.cpp.begin_catch(ptr %s, ptr %r) alwaysinline {
   %flying.field = getelementptr %record, ptr %r, i32 0, i32 6
   store i32 0, ptr %flying.field
+  call i32 @qopt.cpp.count(ptr %s, i32 -1)
   %handlers.field = getelementptr %record, ptr %r, i32 0, i32 5
   %handlers = load i32, ptr %handlers.field
   %more = add i32 %handlers, 1
@@ -313,3 +364,6 @@ declare ptr @qopt.native.hold_current() nounwind "enzyme_inactive"
 declare void @qopt.native.release(ptr) nounwind "enzyme_inactive"
 declare ptr @qopt.native.type_of(ptr) nounwind willreturn memory(read) "enzyme_inactive"
 declare i64 @qopt.native.match(ptr, ptr, ptr) nounwind willreturn memory(read) "enzyme_inactive"
+declare void @qopt.native.share(ptr, ptr, ptr, i32) nounwind "enzyme_inactive"
+declare void @qopt.native.current(ptr) nounwind "enzyme_inactive"
+declare i32 @qopt.native.uncaught() nounwind "enzyme_inactive"

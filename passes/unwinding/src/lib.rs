@@ -5,8 +5,8 @@
 //! branches on that status. A guarded call of an external function `f` goes to `f.nothrow`, which catches for real.
 //! What nothing in the module receives is thrown again for real, so the code around sees no difference.
 //!
-//! A landing pad that only frees memory guards nothing, which keeps the common path of container code straight. The
-//! price is that an exception which leaves the module does not free those containers.
+//! A landing pad that only frees memory guards nothing, which keeps the common path of container code straight, unless
+//! the program may catch what leaves the module. Even then it does not guard against running out of memory.
 //!
 //! Afterwards there is no `invoke`, `landingpad`, `resume` or `setjmp`. A thrown object is reached by ordinary loads
 //! and stores, so it may hold active values.
@@ -23,8 +23,8 @@ use rewrite::Frame;
 use support::Support;
 
 /// Adds the code that really throws and catches to `native`. Says whether any call is guarded.
-pub fn lower(module: &Module, native: &Module, target: &Target) -> Result<bool> {
-    let (functions, plan) = (module.definitions(), Plan::new(module)?);
+pub fn lower(module: &Module, native: &Module, target: &Target, is_caught_outside: bool) -> Result<bool> {
+    let (functions, plan) = (module.definitions(), Plan::new(module, is_caught_outside));
     let (receivers, others): (Vec<_>, Vec<_>) = functions.into_iter().partition(|&function| plan.receives(function));
     let is_needed = !receivers.is_empty();
     if is_needed {
@@ -49,6 +49,7 @@ pub fn lower(module: &Module, native: &Module, target: &Target) -> Result<bool> 
             .map(|&copy| frame(copy, true));
         guarded.chain(receivers.into_iter().map(|function| frame(function, false))).try_for_each(Frame::rewrite)?;
         support.finish();
+        refuse_inquiries(module)?;
     }
     for function in others {
         function.calls().into_iter().for_each(|call| _ = call.into_plain_call());
@@ -56,6 +57,24 @@ pub fn lower(module: &Module, native: &Module, target: &Target) -> Result<bool> 
         function.set_personality(None);
     }
     Ok(is_needed)
+}
+
+/// What is left of these would look for the exception where the C++ library keeps it.
+fn refuse_inquiries(module: &Module) -> Result<()> {
+    let inquiries = [
+        ("_ZSt17current_exceptionv", "std::current_exception"),
+        ("_ZSt19uncaught_exceptionsv", "std::uncaught_exceptions"),
+        ("_ZSt18uncaught_exceptionv", "std::uncaught_exception"),
+        ("__cxa_current_exception_type", "abi::__cxa_current_exception_type"),
+    ];
+    for (symbol, name) in inquiries {
+        if let Some(call) = module.function(symbol).and_then(|function| function.call_sites().pop()) {
+            return Err(call.error(format!(
+                "`{name}` cannot be used here in code that qopt transforms; catch by type, or rethrow with `throw;`"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Whether `instruction` is a C++ `throw`, whose arguments are the object, its type and its destructor.

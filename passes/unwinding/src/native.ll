@@ -34,6 +34,31 @@ done:
   ret ptr %object
 }
 
+define void @qopt.native.current(ptr %holder) nounwind {
+  call void @_ZSt17current_exceptionv(ptr sret(ptr) %holder)
+  ret void
+}
+
+define i32 @qopt.native.uncaught() nounwind {
+  %count = call i32 @_ZSt19uncaught_exceptionsv()
+  ret i32 %count
+}
+
+; Counts one more owner of an object. One that is not held yet gets the count of its first owner too.
+define void @qopt.native.share(ptr %object, ptr %type, ptr %destructor, i32 %is_held) nounwind {
+  %holder = alloca ptr
+  store ptr %object, ptr %holder
+  %is_new = icmp eq i32 %is_held, 0
+  br i1 %is_new, label %first, label %more
+first:
+  call ptr @__cxa_init_primary_exception(ptr %object, ptr %type, ptr %destructor)
+  call void @_ZNSt15__exception_ptr13exception_ptr9_M_addrefEv(ptr %holder)
+  br label %more
+more:
+  call void @_ZNSt15__exception_ptr13exception_ptr9_M_addrefEv(ptr %holder)
+  ret void
+}
+
 define ptr @qopt.native.take_object() nounwind {
   %exception = call ptr @qopt.native.take()
   %none = icmp eq ptr %exception, null
@@ -140,3 +165,6 @@ declare void @_ZSt17current_exceptionv(ptr sret(ptr))
 declare void @_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE(ptr)
 declare ptr @_ZNKSt15__exception_ptr13exception_ptr20__cxa_exception_typeEv(ptr)
 declare void @_ZNSt15__exception_ptr13exception_ptr10_M_releaseEv(ptr)
+declare void @_ZNSt15__exception_ptr13exception_ptr9_M_addrefEv(ptr)
+declare ptr @__cxa_init_primary_exception(ptr, ptr, ptr)
+declare i32 @_ZSt19uncaught_exceptionsv()

@@ -2,7 +2,7 @@
 
 use crate::jumps::{is_longjmp, is_setjmp};
 use qopt_ir::HashSet;
-use qopt_ir::llvm::{Block, Linkage, Module, Opcode, Result, Value};
+use qopt_ir::llvm::{Block, Linkage, Module, Opcode, Value};
 
 /// By the start of their names: calls that a landing pad may skip at no cost but memory.
 const HARMLESS: &[&str] = &[
@@ -33,30 +33,22 @@ const HARMLESS: &[&str] = &[
 /// By part of their names: external functions that later passes must recognise, and that do not throw.
 const TRANSPARENT: [&str; 4] = ["__enzyme_", "cblas_", "__cxa_end_catch", "__qopt_"];
 
-/// These would look for the exception where the C++ library keeps it.
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("_ZSt17current_exceptionv", "std::current_exception"),
-    ("_ZSt19uncaught_exceptionsv", "std::uncaught_exceptions"),
-    ("_ZSt18uncaught_exceptionv", "std::uncaught_exception"),
-    ("__cxa_current_exception_type", "abi::__cxa_current_exception_type"),
-];
+/// By part of their names: failures that a program does not recover from.
+const OUT_OF_MEMORY: [&str; 7] =
+    ["bad_alloc", "bad_array", "length_error", "capacity_overflow", "handle_error", "alloc_error", "panic_nounwind"];
 
 pub struct Plan<'a> {
     module: &'a Module,
     throwing: HashSet<Value>,
     jumping: HashSet<Value>,
+    /// The functions that may throw on purpose, if the program goes on after that.
+    giving_up: HashSet<Value>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(module: &'a Module) -> Result<Self> {
-        for (symbol, name) in UNSUPPORTED {
-            if let Some(call) = module.function(symbol).and_then(|function| function.call_sites().pop()) {
-                return Err(call.error(format!(
-                    "`{name}` cannot be used in code that qopt transforms; catch by type, or rethrow with `throw;`"
-                )));
-            }
-        }
-        let mut plan = Self { module, throwing: HashSet::default(), jumping: HashSet::default() };
+    pub fn new(module: &'a Module, is_caught_outside: bool) -> Self {
+        let mut plan =
+            Self { module, throwing: HashSet::default(), jumping: HashSet::default(), giving_up: HashSet::default() };
         let mut pending: Vec<Value> = module.definitions().into_iter().flat_map(Value::calls).collect();
         while let Some(call) = pending.pop() {
             let function = call.parent();
@@ -68,7 +60,19 @@ impl<'a> Plan<'a> {
                 pending.extend(function.call_sites());
             }
         }
-        Ok(plan)
+        let gives_up = |function: &Value| {
+            let is_hopeless = OUT_OF_MEMORY.iter().any(|part| function.name().contains(part));
+            let never_returns = function.has_attribute("noreturn") || function.name() == "__cxa_throw";
+            is_caught_outside && never_returns && function.is_declaration() && !is_hopeless
+        };
+        let mut pending: Vec<Value> = module.functions().into_iter().filter(gives_up).collect();
+        while let Some(function) = pending.pop() {
+            if plan.giving_up.insert(function) {
+                pending
+                    .extend(function.call_sites().into_iter().filter(|&call| plan.may_throw(call)).map(Value::parent));
+            }
+        }
+        plan
     }
 
     pub fn may_throw(&self, call: Value) -> bool {
@@ -90,8 +94,17 @@ impl<'a> Plan<'a> {
     pub fn receives(&self, function: Value) -> bool {
         let mut pads = HashSet::default();
         function.calls().into_iter().any(|call| {
-            is_setjmp(call) || self.pad_of(call).is_some_and(|pad| pads.insert(pad) && self.matters(pad, false))
+            is_setjmp(call)
+                || self.would_leak(call)
+                || self.pad_of(call).is_some_and(|pad| pads.insert(pad) && self.matters(pad, false))
         })
+    }
+
+    /// Whether `call` has something to clean up after a failure that the program survives.
+    fn would_leak(&self, call: Value) -> bool {
+        let ends_program =
+            |pad: Block| pad.instructions().into_iter().any(|call| call.is_call() && call.has_attribute("noreturn"));
+        self.giving_up.contains(&call.callee()) && self.pad_of(call).is_some_and(|pad| !ends_program(pad))
     }
 
     fn pad_of(&self, call: Value) -> Option<Block> {
@@ -107,7 +120,9 @@ impl<'a> Plan<'a> {
         calls
             .into_iter()
             .filter(|&call| {
-                (has_setjmp && self.may_jump(call)) || self.pad_of(call).is_some_and(|pad| kept.contains(&pad))
+                (has_setjmp && self.may_jump(call))
+                    || self.would_leak(call)
+                    || self.pad_of(call).is_some_and(|pad| kept.contains(&pad))
             })
             .collect()
     }

@@ -120,6 +120,8 @@ impl Frame<'_> {
             return with_state(support.get("qopt.cpp.throw"));
         } else if callee.name() == "__cxa_rethrow" {
             return with_state(support.get("qopt.cpp.rethrow"));
+        } else if callee.name().starts_with("_ZSt17rethrow_exception") {
+            return with_state(support.get("qopt.cpp.throw_held"));
         }
         let Some(&copy) = self.copies.get(&callee) else {
             let result = b.call(support.catching(call), &arguments);
@@ -142,6 +144,8 @@ impl Frame<'_> {
             "__cxa_begin_catch" => b.call(support.get("qopt.cpp.begin_catch"), &[state, arguments[0]]),
             "__cxa_end_catch" => b.call(support.get("qopt.cpp.end_catch"), &[state]),
             "__cxa_get_exception_ptr" => b.call(support.get("qopt.cpp.caught_object"), &arguments),
+            "_ZSt17current_exceptionv" => b.call(support.get("qopt.cpp.current"), &[state, arguments[0]]),
+            "_ZSt19uncaught_exceptionsv" => b.call(support.get("qopt.cpp.uncaught"), &[state]),
             "__clang_call_terminate" => b.call(support.get("qopt.cpp.terminate"), &[]),
             name if name.starts_with("llvm.eh.typeid.for") => support.selector(arguments[0]),
             _ => return,

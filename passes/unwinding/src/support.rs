@@ -43,7 +43,7 @@ impl<'a> Support<'a> {
 
     pub fn state_type(&self) -> Type {
         let (pointer, int, word) = (Type::ptr(), Type::int(32), Type::int(64));
-        Type::structure(&[int, pointer, pointer, word, word, pointer, int])
+        Type::structure(&[int, pointer, pointer, word, word, pointer, int, int])
     }
 
     /// The number by which landing pads know a type.

@@ -37,6 +37,18 @@ pub struct Tape {
     deferred: Vec<Deferred>,
     /// A tape from `qopt_tape_create` that was released whole. It is freed when the thread leaves it.
     is_finished: bool,
+    /// The tapes of the workers of parallel loops. Compiled code reads this as an array of pointers.
+    #[allow(clippy::vec_box)]
+    workers: Vec<Box<Tape>>,
+    loans: Vec<Loan>,
+}
+
+/// What a worker's tape held before one parallel loop.
+struct Loan {
+    worker: usize,
+    mark: *mut u8,
+    /// It ends when the lender is released to a mark before this place.
+    after: Place,
 }
 
 impl Tape {
@@ -52,6 +64,8 @@ impl Tape {
             current: 0,
             deferred: vec![],
             is_finished: false,
+            workers: vec![],
+            loans: vec![],
         }
     }
 
@@ -94,7 +108,12 @@ impl Tape {
     pub(crate) fn bytes_since(&self, mark: *mut u8) -> usize {
         let (chunk, mark) = self.place_of(mark);
         let end = |index: usize| if index == self.current { self.cursor } else { self.ends[index] };
-        (chunk..=self.current).map(|index| end(index) as usize - self.chunks[index].start as usize).sum::<usize>()
+        let first_loan = self.loans.partition_point(|loan| loan.after <= (chunk, mark));
+        let loans = self.loans[first_loan..].iter().take(self.workers.len());
+        let lent: usize = loans.map(|loan| self.workers[loan.worker].bytes_since(loan.mark)).sum();
+        lent + (chunk..=self.current)
+            .map(|index| end(index) as usize - self.chunks[index].start as usize)
+            .sum::<usize>()
             - (mark as usize - self.chunks[chunk].start as usize)
     }
 
@@ -109,7 +128,24 @@ impl Tape {
         while let Some(deferred) = self.deferred.pop_if(|deferred| deferred.after > place) {
             unsafe { (deferred.function)(deferred.argument) }
         }
+        while let Some(loan) = self.loans.pop_if(|loan| loan.after > place) {
+            self.workers[loan.worker].release(loan.mark);
+        }
         self.move_to(place);
+    }
+
+    fn lend(&mut self, count: usize) -> *const Box<Tape> {
+        unsafe extern "C" fn nothing(_: *mut u8) {}
+        self.workers.resize_with(count.max(self.workers.len()), || Box::new(Tape::new()));
+        // This keeps compiled code from releasing past the loans by itself.
+        self.defer(nothing, ptr::null_mut());
+        let after = (self.current, self.cursor);
+        self.loans.extend(self.workers.iter().enumerate().map(|(worker, tape)| Loan {
+            worker,
+            mark: tape.cursor,
+            after,
+        }));
+        self.workers.as_ptr()
     }
 
     fn defer(&mut self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
@@ -153,6 +189,13 @@ pub unsafe extern "C-unwind" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
     previous
 }
 
+/// Gives `count` tapes, whose new contents last until the current tape is released past this point.
+#[unsafe(no_mangle)]
+pub extern "C" fn qopt_tape_lend(count: usize) -> *const Box<Tape> {
+    // SAFETY: the current tape is alive, and only this thread uses it.
+    unsafe { (*qopt_tape_current()).lend(count) }
+}
+
 /// Takes `bytes` that do not fit in the current chunk.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_tape_grow(tape: &mut Tape, bytes: usize) -> *mut u8 {
@@ -190,6 +233,19 @@ mod tests {
         assert_eq!((outer, inner, tape.cursor, tape.floor), (0, 1, second, second));
         tape.release(first);
         assert_eq!((outer, inner, tape.cursor, tape.floor), (1, 1, first, first));
+    }
+
+    #[test]
+    fn what_workers_store_counts_for_the_lender_and_is_released_with_it() {
+        let mut tape = Tape::new();
+        let mark = tape.cursor;
+        for _ in 0..2 {
+            tape.lend(2);
+            tape.workers[1].allocate(1024);
+        }
+        assert_eq!(tape.bytes_since(mark), 2 + 2048);
+        tape.release(mark);
+        assert_eq!(tape.workers[1].cursor, tape.workers[1].chunks[0].start);
     }
 
     #[test]

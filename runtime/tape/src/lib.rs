@@ -17,6 +17,7 @@ pub fn symbols() -> Vec<(&'static str, *const ())> {
         arena::qopt_tape_current,
         arena::qopt_tape_create,
         arena::qopt_tape_switch,
+        arena::qopt_tape_lend,
         arena::qopt_tape_grow,
         arena::qopt_tape_release,
         arena::qopt_tape_defer,

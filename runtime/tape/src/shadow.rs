@@ -12,6 +12,8 @@ const REACH: usize = 1 << 37;
 struct Window {
     centre: usize,
     direction: usize,
+    /// The earlier window whose addresses it answers for, in a derivative of a derivative.
+    parent: Option<usize>,
     pages: Pages,
 }
 
@@ -26,10 +28,13 @@ pub extern "C-unwind" fn qopt_shadow_by_address(pointer: *mut u8, direction: usi
         return pointer;
     }
     WINDOWS.with_borrow_mut(|windows| {
-        let is_near = |window: &Window| window.direction == direction && window.centre.abs_diff(address) < REACH;
+        let parent = windows.iter().position(|window| (window.pages.start..window.pages.end()).contains(&pointer));
+        let is_near = |window: &Window| {
+            (window.direction, window.parent) == (direction, parent) && window.centre.abs_diff(address) < REACH
+        };
         let index = windows.iter().position(is_near).unwrap_or_else(|| {
             let pages = Pages::reserve(4 * REACH, "the shadows of constant memory");
-            windows.push(Window { centre: address & !0xfff, direction, pages });
+            windows.push(Window { centre: address & !0xfff, direction, parent, pages });
             windows.len() - 1
         });
         let window = &windows[index];
@@ -37,8 +42,15 @@ pub extern "C-unwind" fn qopt_shadow_by_address(pointer: *mut u8, direction: usi
     })
 }
 
-/// Makes every such shadow zero again.
+/// Makes the shadows in `count` directions zero again, and with them their own shadows.
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_shadow_clear() {
-    WINDOWS.with_borrow(|windows| windows.iter().for_each(|window| window.pages.advise(libc::MADV_DONTNEED)));
+pub extern "C" fn qopt_shadow_clear(first: usize, count: usize) {
+    WINDOWS.with_borrow(|windows| {
+        for window in windows {
+            let mut lineage = std::iter::successors(Some(window), |window| Some(&windows[window.parent?]));
+            if lineage.any(|window| (first..first + count).contains(&window.direction)) {
+                window.pages.advise(libc::MADV_DONTNEED);
+            }
+        }
+    });
 }

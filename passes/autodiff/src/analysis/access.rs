@@ -1,6 +1,6 @@
 //! Loads and stores, whatever op spells them.
 
-use qopt_ir::{Attr, HashMap, Op, Value};
+use qopt_ir::{Attr, GepOp, HashMap, Op, Value};
 
 /// What the source language's aliasing rules say an access holds.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -24,6 +24,28 @@ pub struct Access {
 impl Access {
     pub fn size(&self) -> i64 {
         self.value.ty().size().unwrap_or(8)
+    }
+
+    /// Whether it is too narrow to hold a whole float or pointer.
+    pub fn is_piece(&self) -> bool {
+        self.value.ty().is_integer() && self.size() < 4
+    }
+
+    /// For the store of a piece that was loaded unchanged: where from.
+    pub fn piece_source(&self) -> Option<Value> {
+        let load = self.value.defined_by("llvm.load")?;
+        (self.is_store && self.is_piece() && self.class.is_none()).then(|| load.operand(0))
+    }
+
+    /// Whether it looks like one step of a loop over neighbouring pieces.
+    pub fn walks(&self) -> bool {
+        match self.pointer.defining_op() {
+            Some(op) => {
+                let terms = op.cast().and_then(GepOp::offset).map_or(vec![], |(_, terms)| terms);
+                terms.into_iter().any(|(index, stride)| super::Offset::of(index).times(stride).stride == self.size())
+            }
+            None => self.pointer.block().parent().is_some_and(|op| op.dialect() == "scf"),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::library::Model;
 use crate::prepare::Program;
 use qopt_ad::attributes::INACTIVE;
 use qopt_ad::{Activity as Given, STATEFUL};
-use qopt_ir::{HashMap, Op, Type, Value};
+use qopt_ir::{Context, HashMap, Op, Type, Value};
 use std::collections::VecDeque;
 
 /// What an integer carries. For any other node, all that matters is whether it is zero.
@@ -22,7 +22,15 @@ const WIDTHS: Carried = F32 | F64;
 const CERTAIN: Carried = 4;
 /// A float that was converted to an integer. It has a slope only if it is then read as the bits of another.
 const COUNT: Carried = 8;
-const ALL: Carried = WIDTHS | CERTAIN | COUNT;
+/// There is evidence for each width, and not just a lack of it against.
+const SEEN_F32: Carried = 16;
+const SEEN_F64: Carried = 32;
+const SEEN: Carried = SEEN_F32 | SEEN_F64;
+const ALL: Carried = WIDTHS | CERTAIN | COUNT | SEEN;
+
+fn seen(widths: Carried) -> Carried {
+    widths * SEEN_F32
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Node {
@@ -48,12 +56,22 @@ pub struct Lane {
     pub position: i64,
     /// Whether the integer may be half-way through arithmetic, and not the bits of any float of interest.
     pub is_computed: bool,
+    /// Whether the bits may instead be floats of the other width, which then have lanes too.
+    pub is_tentative: bool,
+    /// Whether it is no float's bits, but a float that was converted to the integer.
+    pub is_count: bool,
 }
 
 impl Lane {
     /// A float as it is in a register or in memory.
     pub fn at(float: Type, position: i64) -> Self {
-        Self { float, position, is_computed: false }
+        Self { float, position, is_computed: false, is_tentative: false, is_count: false }
+    }
+
+    /// The lanes of a word that is a `double` or two `float`s.
+    pub fn of_either_width(cx: Context, position: i64) -> [Self; 3] {
+        let lanes = [(cx.f64(), position), (cx.f32(), position), (cx.f32(), position + 32)];
+        lanes.map(|(float, position)| Self { is_tentative: true, ..Self::at(float, position) })
     }
 }
 
@@ -97,7 +115,7 @@ impl Activity {
         outputs.extend(points_to.reachable_from(&returned).into_iter().map(Node::Object));
 
         for &(from, to) in flows.moves.iter().filter(|(from, _)| !is_pointer_like(*from)) {
-            activity.add(Node::Value(from), Node::Value(to), ALL & !COUNT, None);
+            activity.add(Node::Value(from), Node::Value(to), ALL, None);
         }
         for &(op, step) in flows.steps.iter().filter(|(op, _)| !op.has_attr(INACTIVE)) {
             if matches!(step, Step::Other) && op.context().hook(STATEFUL, op.name()).is_some() {
@@ -162,6 +180,9 @@ impl Activity {
             let digits = if lane.float.width() == Some(64) { 52 } else { 23 };
             lane.position = if shift > -digits { lane.position.min(shift) } else { lane.position };
         }
+        if self.is_active(value) && value.ty().is_integer() && self.varied[&Node::Value(value)] & COUNT != 0 {
+            lanes.push(Lane { is_count: true, ..Lane::at(value.context().f64(), 0) });
+        }
         lanes
     }
 
@@ -174,10 +195,14 @@ impl Activity {
             return vec![Lane::at(ty, 0)];
         }
         let (varied, useful) = (self.varied[&node] & WIDTHS, self.useful[&node]);
-        let lane = |float, position| Lane { float, position, is_computed: self.varied[&node] & CERTAIN != 0 };
+        let lane =
+            |float, position| Lane { is_computed: self.varied[&node] & CERTAIN != 0, ..Lane::at(float, position) };
         let width = [varied & useful, varied].into_iter().find(|&one| one == F32 || one == F64);
         match (varied, width.unwrap_or(self.usual_width), i64::from(ty.width().unwrap_or(0))) {
             (0, ..) | (_, _, ..32) => vec![],
+            (_, _, bits @ 64..) if self.varied[&node] & SEEN == SEEN && useful & WIDTHS == WIDTHS => {
+                (0..bits / 64).flat_map(|k| Lane::of_either_width(value.context(), 64 * k)).collect()
+            }
             // The upper half of a double, as C's math libraries handle it.
             (_, F64, 32) if varied == F64 => vec![lane(value.context().f64(), -32)],
             (_, F64, bits @ 64..) => (0..bits / 64).map(|k| lane(value.context().f64(), 64 * k)).collect(),
@@ -187,7 +212,7 @@ impl Activity {
 
     /// The same for a value that is loaded or stored.
     pub fn lanes_in_memory(&self, value: Value) -> Vec<Lane> {
-        self.unshifted_lanes(value).into_iter().map(|lane| Lane::at(lane.float, lane.position)).collect()
+        self.unshifted_lanes(value).into_iter().map(|lane| Lane { is_computed: false, ..lane }).collect()
     }
 
     fn is_node_active(&self, node: Node) -> bool {
@@ -225,6 +250,12 @@ impl Activity {
                 let Some(carried) = carried_by(&access, points_to, layout) else { return };
                 // Half of a double is more likely a counter in memory that is only thought to hold doubles.
                 let accepted = if access.size() == 4 && carried & WIDTHS == F64 { CERTAIN } else { WIDTHS };
+                let is_float = || layout.at(points_to, access.pointer, access.size()).any_of(Kinds::FLOAT);
+                let accepted = if carried & CERTAIN != 0 && (is_float() || access.class == Some(Class::Float)) {
+                    accepted | COUNT
+                } else {
+                    accepted
+                };
                 for object in objects(access.pointer) {
                     match access.is_store {
                         true => self.add(Node::Value(access.value), object, accepted, Some((WIDTHS, carried & WIDTHS))),
@@ -258,6 +289,15 @@ impl Activity {
                 if !op.is_effect_free() && op.dialect() != "ad" && !is_on_integers && !op.is("llvm.cmpxchg") {
                     op.captures().into_iter().flat_map(objects).for_each(|object| self.connect(object, Node::Op(op)));
                 }
+                if op.is("llvm.cmpxchg") || op.is("llvm.atomicrmw") {
+                    // It has no rule, so it is refused if it is given a float's bits.
+                    self.add(
+                        Node::Value(op.operand(op.operand_count() - 1)),
+                        Node::Op(op),
+                        CERTAIN,
+                        Some((WIDTHS, WIDTHS)),
+                    );
+                }
                 self.add_computation(op);
             }
         }
@@ -281,7 +321,13 @@ impl Activity {
         };
         match op.name() {
             "arith.bitcast" | "llvm.bitcast" => {
-                self.add(operand(0), result(), ALL, Some((width(op.operand(0)) | CERTAIN, width(op.result(0)))));
+                let evidence = seen(widths(Kinds::of_float(op.operand(0).ty())));
+                self.add(
+                    operand(0),
+                    result(),
+                    ALL,
+                    Some((width(op.operand(0)) | evidence | CERTAIN, width(op.result(0)))),
+                );
             }
             "arith.fptosi" | "arith.fptoui" if is_scalar => self.add(operand(0), result(), ALL, Some((COUNT, WIDTHS))),
             "arith.sitofp" | "arith.uitofp" if is_scalar => {
@@ -387,7 +433,9 @@ fn carried_by(access: &Access, points_to: &PointsTo, layout: &Layout) -> Option<
         (4, F64) => is_upper_half().then_some(F64)?,
         (4, _) => F32,
         (_, 0) => WIDTHS,
-        (_, known) => known,
+        // A shadow pointer must not be taken for two `float`s.
+        (_, F32) if kinds.any_of(Kinds::POINTER) && !points_to.reaches_argument(access.pointer) => WIDTHS | SEEN,
+        (_, known) => known | seen(known),
     };
     // The evidence about what an argument reaches through other pointers mixes unrelated memory.
     let is_all_floats = |object: Object| {
@@ -397,6 +445,8 @@ fn carried_by(access: &Access, points_to: &PointsTo, layout: &Layout) -> Option<
             && !anywhere.any_of(Kinds::POINTER)
             && (kinds.only(Kinds::FLOAT) == kinds && is_float || anywhere == Kinds::NONE)
     };
-    let is_certain = access.class == Some(Class::Float) || points_to.objects_of(access.pointer).all(is_all_floats);
+    let is_certain = access.class == Some(Class::Float)
+        || kinds.any_of(Kinds::BITS)
+        || points_to.objects_of(access.pointer).all(is_all_floats);
     Some(if is_certain { possible | CERTAIN } else { possible })
 }

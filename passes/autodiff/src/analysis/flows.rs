@@ -4,7 +4,7 @@ use super::access::{Access, AccessReader};
 use crate::library::{Model, model_of};
 use crate::prepare::Program;
 use qopt_ir::{Attr, Block, Call, HashMap, Op, Symbols, Use, Value};
-use qopt_reversal::structured_targets;
+use qopt_reversal::{is_structured, structured_targets};
 
 /// A `memcpy`, `memmove` or, without a source, `memset`.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl Flows {
 
     fn add_block(&mut self, block: Block, program: &Program, symbols: &Symbols) {
         for op in block.ops() {
-            if op.is_terminator() || matches!(op.name(), "scf.for" | "scf.if" | "scf.while") {
+            if op.is_terminator() || is_structured(op) {
                 for (index, operand) in op.operands().into_iter().enumerate() {
                     let targets = structured_targets(Use { user: op, index }).unwrap_or_default();
                     self.moves.extend(targets.into_iter().map(|target| (operand, target)));

@@ -28,6 +28,8 @@ impl Kinds {
     pub const FLOAT: Self = Self(7);
     pub const POINTER: Self = Self(8);
     pub const INTEGER: Self = Self(16);
+    /// Goes with a float that is held as an integer, half-way through arithmetic on its bits.
+    pub const BITS: Self = Self(32);
 
     pub fn of_float(ty: Type) -> Self {
         match ty.element().complex_part().unwrap_or(ty.element()) {
@@ -46,8 +48,12 @@ impl Kinds {
         self.only(other) != Self::NONE
     }
 
+    pub fn has_both_widths(self) -> bool {
+        self.any_of(Self::F32) && self.any_of(Self::F64)
+    }
+
     fn each(self) -> impl Iterator<Item = Self> {
-        (0..5).map(|bit| Self(1 << bit)).filter(move |&kind| self.any_of(kind))
+        (0..6).map(|bit| Self(1 << bit)).filter(move |&kind| self.any_of(kind))
     }
 }
 
@@ -67,18 +73,32 @@ pub struct Cell {
     pub kind: Kinds,
 }
 
+impl Cell {
+    /// Whether a `float` among these cells may share a word with a cell of one of the `wide` kinds.
+    pub fn floats_meet(cells: &[Self], wide: Kinds) -> bool {
+        let of = |kinds| cells.iter().filter(move |cell| cell.kind.any_of(kinds));
+        of(Kinds::F32).any(|x| of(wide).any(|y| x.offset.overlaps(x.size, y.offset, y.size)))
+    }
+}
+
 pub struct Layout {
     cells: Vec<Vec<Cell>>,
     /// The floats that the program computes with.
     pub floats: Kinds,
+    /// Whether `long double` is the only other float in memory.
+    pub has_only_long_doubles: bool,
     changed: bool,
+    /// Settles what would otherwise be either a `float` or a `double`.
+    by_field: Option<Box<(PointsTo, Layout)>>,
 }
 
 impl Layout {
     pub fn new(flows: &Flows, points_to: &PointsTo) -> Self {
-        let mut layout = Self { cells: vec![vec![]; points_to.origins.len()], floats: Kinds::NONE, changed: true };
+        let cells = vec![vec![]; points_to.origins.len()];
+        let mut layout =
+            Self { cells, floats: Kinds::NONE, has_only_long_doubles: true, changed: true, by_field: None };
         let mut words = Words::default();
-        let (mut untyped, mut copies) = (vec![], vec![]);
+        let (mut untyped, mut copies, mut piecewise) = (vec![], vec![], vec![]);
         flows.moves.iter().filter(|(from, _)| is_word(*from)).for_each(|&(from, to)| words.unite(from, to));
         for &(op, step) in &flows.steps {
             layout.floats = op.results().iter().fold(layout.floats, |all, value| all | Kinds::of_float(value.ty()));
@@ -86,8 +106,15 @@ impl Layout {
                 Step::Access(access) => {
                     let kind = declared_kind(&access);
                     layout.floats = layout.floats | kind.only(Kinds::FLOAT);
+                    layout.has_only_long_doubles &= kind != Kinds::OTHER_FLOAT || access.value.ty().width() == Some(80);
+                    // LLVM turns an integer access into one of the float that the integer is cast to.
+                    let is_bits = kind.any_of(Kinds::FLOAT) && access.class == Some(Class::Integer);
+                    let kind =
+                        if is_bits && !points_to.reaches_argument(access.pointer) { kind | Kinds::BITS } else { kind };
                     layout.record(points_to, access.pointer, access.size(), kind);
                     untyped.extend(is_word(access.value).then_some(access));
+                    piecewise
+                        .extend(access.piece_source().filter(|_| access.walks()).map(|from| (from, access.pointer)));
                 }
                 Step::Bulk(bulk) => copies.push(bulk),
                 Step::External(Model::Links { .. }) => {
@@ -97,6 +124,8 @@ impl Layout {
             }
         }
 
+        layout.record_bits(flows, points_to, &untyped);
+
         while std::mem::take(&mut layout.changed) {
             for access in &untyped {
                 let in_memory = layout.at(points_to, access.pointer, access.size()).only(Kinds::FLOAT | Kinds::POINTER);
@@ -105,6 +134,7 @@ impl Layout {
                 let whole = if access.size() < 8 { kinds.only(Kinds::F32) } else { kinds };
                 layout.record(points_to, access.pointer, access.size(), whole);
             }
+            piecewise.iter().for_each(|&(from, to)| layout.type_buffers(points_to, from, to));
             for copy in &copies {
                 let cells = layout.copied_by(points_to, copy);
                 for (&object, &start) in
@@ -119,8 +149,61 @@ impl Layout {
         layout
     }
 
+    pub fn refine(&mut self, flows: &Flows, by_field: PointsTo) {
+        let layout = Self::new(flows, &by_field);
+        self.by_field = Some(Box::new((by_field, layout)));
+    }
+
+    /// The program's own integer arrays hold floats if arithmetic connects their elements with the bits of one.
+    fn record_bits(&mut self, flows: &Flows, points_to: &PointsTo, accesses: &[Access]) {
+        const ARITHMETIC: [&str; 14] = [
+            "addi", "subi", "muli", "divsi", "divui", "shrsi", "shrui", "andi", "ori", "xori", "minui", "maxui",
+            "minsi", "maxsi",
+        ];
+        let mut related = Words::default();
+        flows.moves.iter().filter(|(from, _)| is_word(*from)).for_each(|&(from, to)| related.unite(from, to));
+        for &(op, _) in &flows.steps {
+            match op.name().strip_prefix("arith.") {
+                Some("bitcast") => related.observe(op),
+                Some(name) if ARITHMETIC.contains(&name) => {
+                    let inputs = op.operands().into_iter().take(if name.starts_with("sh") || name.starts_with("div") {
+                        1
+                    } else {
+                        2
+                    });
+                    inputs.filter(|&input| is_word(input)).for_each(|input| related.unite(input, op.result(0)));
+                }
+                _ => {}
+            }
+        }
+        for access in accesses.iter().filter(|access| !points_to.reaches_argument(access.pointer)) {
+            let kind =
+                related.add(access.value, Kinds::NONE).0.only(if access.size() == 4 { Kinds::F32 } else { Kinds::F64 });
+            if kind != Kinds::NONE && access.class == Some(Class::Integer) {
+                self.record(points_to, access.pointer, access.size(), kind | Kinds::BITS);
+            }
+        }
+    }
+
+    /// A buffer that is only filled piece by piece holds whatever its source does.
+    fn type_buffers(&mut self, points_to: &PointsTo, from: Value, to: Value) {
+        let kinds = points_to.objects_of(from).fold(Kinds::NONE, |kinds, object| kinds | self.anywhere_in(object));
+        for object in points_to.objects_of(to) {
+            if self.cells[object].iter().all(|cell| cell.size == 1) {
+                kinds.each().for_each(|kind| self.insert(object, Cell { offset: Offset::ANY, size: 1, kind }));
+            }
+        }
+    }
+
     /// The kinds that `size` bytes at a pointer are known to hold.
     pub fn at(&self, points_to: &PointsTo, pointer: Value, size: i64) -> Kinds {
+        let kinds = self.all_at(points_to, pointer, size);
+        let finer = self.by_field.as_deref().filter(|_| kinds.has_both_widths());
+        let finer = finer.map(|(points_to, layout)| layout.all_at(points_to, pointer, size));
+        finer.filter(|finer| finer.any_of(Kinds::FLOAT)).unwrap_or(kinds)
+    }
+
+    fn all_at(&self, points_to: &PointsTo, pointer: Value, size: i64) -> Kinds {
         let cells = points_to.of(pointer).iter().flat_map(|(&object, &offset)| {
             self.cells[object].iter().filter(move |cell| offset.overlaps(size, cell.offset, cell.size))
         });
@@ -133,6 +216,13 @@ impl Layout {
 
     /// The cells on either side of a copy, with offsets from its start.
     pub fn copied_by(&self, points_to: &PointsTo, copy: &Bulk) -> Vec<Cell> {
+        let cells = self.all_copied_by(points_to, copy);
+        let finer = self.by_field.as_deref().filter(|_| Cell::floats_meet(&cells, Kinds::F64));
+        let finer = finer.map(|(points_to, layout)| layout.all_copied_by(points_to, copy));
+        finer.filter(|finer| !finer.is_empty()).unwrap_or(cells)
+    }
+
+    fn all_copied_by(&self, points_to: &PointsTo, copy: &Bulk) -> Vec<Cell> {
         let length = copy.length.constant_int().unwrap_or(UNBOUNDED);
         let mut cells = vec![];
         for (&object, &start) in copy.from.iter().chain([&copy.to]).flat_map(|&pointer| points_to.of(pointer)) {

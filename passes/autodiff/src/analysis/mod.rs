@@ -5,6 +5,7 @@ mod access;
 mod activity;
 mod flows;
 mod layout;
+mod mixed;
 mod offset;
 mod points_to;
 mod shadows;
@@ -13,6 +14,7 @@ pub use access::{Access, Class};
 pub use activity::{Activity, Lane, is_number};
 pub use flows::{Bulk, Flows, Step, is_pointer_like, moved_operands};
 pub use layout::{Cell, Kinds, Layout};
+pub use mixed::Mixed;
 pub use offset::Offset;
 pub use points_to::{Origin, PointsTo, UNKNOWN};
 pub use shadows::{Placement, Shadows, is_shadow_id};
@@ -30,6 +32,8 @@ pub struct Interface {
     pub is_reverse: bool,
     /// Whether the root returns between the two sweeps.
     pub is_split: bool,
+    /// Whether the derivative is differentiated in turn.
+    pub is_nested: bool,
 }
 
 pub struct Facts {
@@ -38,15 +42,24 @@ pub struct Facts {
     pub layout: Layout,
     pub activity: Activity,
     pub shadows: Shadows,
+    pub mixed: Mixed,
 }
 
 impl Facts {
     pub fn new(program: &Program, interface: &Interface, symbols: &Symbols) -> Self {
         let flows = Flows::new(program, symbols);
         let points_to = PointsTo::new(program, interface, &flows, symbols);
-        let layout = Layout::new(&flows, &points_to);
+        let mut layout = Layout::new(&flows, &points_to);
+        if layout.floats.has_both_widths() {
+            layout.refine(&flows, PointsTo::by_field(program, interface, &flows, symbols));
+        }
         let activity = Activity::new(program, interface, &flows, &points_to, &layout);
         let shadows = Shadows::new(program, interface, &flows, &points_to, &layout, &activity);
-        Self { flows, points_to, layout, activity, shadows }
+        let mixed = if interface.is_reverse {
+            Mixed::new(&flows, &points_to, &layout, &activity, interface.is_nested)
+        } else {
+            Mixed::default()
+        };
+        Self { flows, points_to, layout, activity, shadows, mixed }
     }
 }

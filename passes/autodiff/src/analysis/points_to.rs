@@ -22,6 +22,12 @@ pub enum Origin {
         index: usize,
         depth: usize,
     },
+    /// What the pointer at one place in an argument's memory leads to. Only [`PointsTo::by_field`] has these.
+    /// It is named by that place, and by the place of the pointer that led there.
+    Field {
+        via: Offset,
+        offset: Offset,
+    },
     Global(Op),
     /// An `alloca`, a call of an allocator or a tape allocation.
     Allocation(Op),
@@ -48,6 +54,7 @@ pub struct PointsTo {
     contents: Vec<Node>,
     constraints: Vec<Constraint>,
     nothing: Pointees,
+    splits_fields: bool,
 }
 
 fn may_be_pointer(value: Value) -> bool {
@@ -61,7 +68,17 @@ pub fn is_constant_global(global: Op) -> bool {
 
 impl PointsTo {
     pub fn new(program: &Program, interface: &Interface, flows: &Flows, symbols: &Symbols) -> Self {
-        let mut analysis = Self::default();
+        Self::default().analyze(program, interface, flows, symbols)
+    }
+
+    /// Takes the pointers in different fields of an argument to lead to different objects. That need not be true, so
+    /// it serves only as evidence about types.
+    pub fn by_field(program: &Program, interface: &Interface, flows: &Flows, symbols: &Symbols) -> Self {
+        Self { splits_fields: true, ..Self::default() }.analyze(program, interface, flows, symbols)
+    }
+
+    fn analyze(self, program: &Program, interface: &Interface, flows: &Flows, symbols: &Symbols) -> Self {
+        let mut analysis = self;
         analysis.object(Origin::Unknown);
         analysis.holds(UNKNOWN, UNKNOWN);
         for (index, argument) in program.root.body().arguments().into_iter().enumerate() {
@@ -161,24 +178,27 @@ impl PointsTo {
                         false => Constraint::Load { pointer, to: value },
                     });
                 }
+                access.piece_source().filter(|_| access.walks()).inspect(|&from| self.copy(from, access.pointer));
             }
-            Step::Bulk(bulk) => {
-                if let Some(from) = bulk.from {
-                    let (from, to, copied) = (self.node(from), self.node(bulk.to), self.fresh());
-                    self.constraints.push(Constraint::Load { pointer: from, to: copied });
-                    self.constraints.push(Constraint::Store { from: copied, pointer: to });
-                }
-            }
+            Step::Bulk(bulk) => _ = bulk.from.inspect(|&from| self.copy(from, bulk.to)),
             Step::External(model) => self.add_call(op, model),
             Step::Move => {}
             Step::Other => self.add_other(op, symbols),
         }
     }
 
+    fn copy(&mut self, from: Value, to: Value) {
+        let (from, to, anywhere, copied) = (self.node(from), self.node(to), self.fresh(), self.fresh());
+        self.constraints.push(Constraint::Shift { from, to: anywhere, by: Offset::ANY });
+        self.constraints.push(Constraint::Load { pointer: anywhere, to: copied });
+        self.constraints.push(Constraint::Store { from: copied, pointer: to });
+    }
+
     fn add_call(&mut self, op: Op, model: Model) {
         let (pointers, results) = (op.operands().into_iter().filter(|&v| is_pointer_like(v)), op.results());
         match model {
             Model::Allocates { .. } => self.allocate(op),
+            Model::Finds => self.points_at(op.result(0), UNKNOWN),
             Model::Frees | Model::Measures | Model::Pure => {}
             Model::Links { writes } => {
                 let linked = self.fresh();
@@ -192,7 +212,7 @@ impl PointsTo {
                     self.constraints.push(Constraint::Shift { from: linked, to, by: Offset::ZERO });
                 }
             }
-            Model::Reads | Model::Inactive | Model::Custom | Model::Unknown => {
+            Model::Reads | Model::Inactive | Model::Input { .. } | Model::Custom | Model::Unknown => {
                 let returned: Vec<_> =
                     results.into_iter().filter(|&v| may_be_pointer(v) && !v.ty().is_integer()).collect();
                 returned.iter().for_each(|&result| self.points_at(result, UNKNOWN));
@@ -257,15 +277,40 @@ impl PointsTo {
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for constraint in &constraints {
-                let held = |pointer: Node| self.sets[pointer].keys().map(|&object| self.contents[object]);
+                let mut held = |pointer: Node| -> Vec<Node> {
+                    let places: Vec<_> = self.sets[pointer].iter().map(|(&object, &offset)| (object, offset)).collect();
+                    places.into_iter().map(|(object, offset)| self.contents_at(object, offset)).collect()
+                };
                 let edges: Vec<_> = match *constraint {
                     Constraint::Shift { from, to, by } => vec![(from, to, by)],
-                    Constraint::Load { pointer, to } => held(pointer).map(|from| (from, to, Offset::ZERO)).collect(),
-                    Constraint::Store { from, pointer } => held(pointer).map(|to| (from, to, Offset::ZERO)).collect(),
+                    Constraint::Load { pointer, to } => {
+                        held(pointer).into_iter().map(|from| (from, to, Offset::ZERO)).collect()
+                    }
+                    Constraint::Store { from, pointer } => {
+                        held(pointer).into_iter().map(|to| (from, to, Offset::ZERO)).collect()
+                    }
                 };
                 edges.into_iter().for_each(|(from, to, by)| changed |= self.include(from, to, by));
             }
         }
+    }
+
+    /// What the pointer at one place in an object may reach.
+    fn contents_at(&mut self, holder: Object, offset: Offset) -> Node {
+        let via = match self.origins[holder] {
+            Origin::Argument { index, .. } if self.splits_fields => Offset::exactly(-1 - index as i64),
+            Origin::Field { offset, .. } => offset,
+            _ => return self.contents[holder],
+        };
+        // Nothing else uses the contents of a field's object, so they stand for the field.
+        let field = self.object(Origin::Field { via, offset });
+        self.sets[self.contents[field]].entry(field).or_insert(Offset::ZERO);
+        self.contents[field]
+    }
+
+    /// Whether the caller made all or part of what a pointer may reach.
+    pub fn reaches_argument(&self, pointer: Value) -> bool {
+        self.objects_of(pointer).any(|object| matches!(self.origins[object], Origin::Argument { .. }))
     }
 
     fn include(&mut self, from: Node, to: Node, by: Offset) -> bool {

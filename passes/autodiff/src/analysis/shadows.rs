@@ -196,7 +196,7 @@ fn aliases(interface: &Interface, origins: &[Origin], exposed: &BTreeSet<Object>
     let outside: Vec<_> = exposed.iter().copied().filter(is_shared).collect();
     let of = |(object, origin): (Object, &Origin)| match *origin {
         Origin::Argument { index, depth: 0 } if interface.restricted[index] => vec![object],
-        Origin::Argument { .. } => outside.clone(),
+        Origin::Argument { .. } | Origin::Field { .. } => outside.clone(),
         Origin::Unknown => {
             let made_here = exposed.iter().copied().filter(|&object| matches!(origins[object], Origin::Allocation(_)));
             outside.iter().copied().chain(made_here).collect()

@@ -2,20 +2,22 @@
 
 use super::Linearizer;
 use super::memory::{Shadow, address};
-use crate::analysis::{Origin, Placement, Step};
-use crate::library::Model;
+use crate::analysis::{Flows, Origin, Placement, Step};
+use crate::library::{CLEAR_SHADOWS, Model, SHADOW_BY_ADDRESS};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_ir::{Attr, Builder, Call, Function, Op, Result, Type, Value};
-use qopt_reversal::{ALLOCATES, BACKWARD_ONLY, FREES, Local};
+use qopt_reversal::{ALLOCATES, BACKWARD_ONLY, FREES, Local, allocated_bytes};
 
 impl Linearizer<'_> {
     pub(super) fn allocation(&mut self, b: &Builder, op: Op) -> Result<()> {
         let object = self.facts.points_to.allocated_by(op).expect("the op allocates");
         let (result, model) = (op.result(0), self.facts.flows.step(op));
         let copy = self.copy_access(b, op, &[result], None);
-        let mut bytes =
-            allocated_bytes(b, copy, model).ok_or_else(|| op.error("the size of this allocation is not known"))?;
+        let mut bytes = match model {
+            Step::External(Model::Allocates { size, .. }) => size.bytes(b, &copy.operands()),
+            _ => allocated_bytes(b, copy).ok_or_else(|| op.error("the size of this allocation is not known"))?,
+        };
         if matches!(model, Step::External(Model::Allocates { plain: true, zeroed: false, .. })) {
             copy.set_attr(ALLOCATES, b.unit_attr());
         }
@@ -27,6 +29,9 @@ impl Linearizer<'_> {
         for direction in (0..self.width).filter(|_| placement != Placement::Nowhere) {
             let shadow = self.allocate_shadow(b, op, copy, bytes, placement);
             self.shadows.insert((result, direction), shadow);
+            if self.interface.is_split && matches!(model, Step::External(Model::Allocates { zeroed: true, .. })) {
+                self.clear_adjoints(b, result, bytes, direction);
+            }
         }
         if self.facts.shadows.kept_on_tape.contains(&object) {
             let memory = b.tape_alloc(bytes);
@@ -104,10 +109,8 @@ impl Linearizer<'_> {
                     }
                     Some(thunk) => {
                         let record = b.tape_alloc(b.int(b.i64(), 8 * operands.len() as i64));
-                        let field = |index: usize| Shadow {
-                            pointer: b.bytes_after(record, 8 * index as i64),
-                            alias: Some(b.i32_array_attr(&[])),
-                            holds_pointers: false,
+                        let field = |index: usize| {
+                            Shadow::new(b.bytes_after(record, 8 * index as i64), Some(b.i32_array_attr(&[])))
                         };
                         operands.iter().enumerate().for_each(|(index, &operand)| _ = field(index).store(b, operand));
                         b.tape_defer(b.address_of(thunk.symbol()), record);
@@ -153,8 +156,9 @@ impl Linearizer<'_> {
     }
 
     pub(super) fn shadow_by_address(&mut self, b: &Builder, pointer: Value, direction: usize) -> Value {
-        let look_up = self.symbols.declare("qopt_shadow_by_address", &[b.ptr(), b.i64()], Some(b.ptr()));
-        self.tagged(b.call(look_up, &[pointer, b.int(b.i64(), direction as i64)]), &[], false).result(0)
+        let look_up = self.symbols.declare(SHADOW_BY_ADDRESS, &[b.ptr(), b.i64()], Some(b.ptr()));
+        let direction = b.int(b.i64(), self.first_direction + direction as i64);
+        self.tagged(b.call(look_up, &[pointer, direction]), &[], false).result(0)
     }
 
     pub(super) fn shadow_of_global(&mut self, b: &Builder, op: Op, direction: usize) -> Value {
@@ -194,7 +198,8 @@ impl Linearizer<'_> {
                 .set_attr(ALIAS, b.i32_array_attr(&ids));
         }
         if self.facts.shadows.uses(Placement::ByAddress) {
-            b.call(self.symbols.declare("qopt_shadow_clear", &[], None), &[]);
+            let directions = [self.first_direction, self.width as i64].map(|number| b.int(b.i64(), number));
+            b.call(self.symbols.declare(CLEAR_SHADOWS, &[b.i64(); 2], None), &directions);
         }
         if !self.interface.is_reverse && self.facts.shadows.uses(Placement::Tape) {
             Builder::before_terminator(root.body()).tape_release(b.tape_mark());
@@ -202,32 +207,21 @@ impl Linearizer<'_> {
     }
 }
 
-fn global_size(global: Op) -> i64 {
-    global.attr("global_type").and_then(Attr::as_type).and_then(Type::size).expect("the global has plain storage")
+/// The first direction of the runtime's table that no derivative inside the program uses.
+pub(super) fn first_free_direction(flows: &Flows) -> i64 {
+    let clears = flows.steps.iter().filter(|(op, _)| op.cast::<Call>().and_then(Call::callee) == Some(CLEAR_SHADOWS));
+    clears.map(|(op, _)| op.operands().into_iter().filter_map(Value::constant_int).sum()).max().unwrap_or(0)
 }
 
-/// The size of an allocation, as an `i64`.
-pub fn allocated_bytes(b: &Builder, op: Op, step: Step) -> Option<Value> {
-    if let Step::External(Model::Allocates { size, .. }) = step {
-        return Some(size.bytes(b, &op.operands()));
-    }
-    let ty = op.result(0).ty();
-    let element =
-        if ty.is_memref() { ty.element() } else { op.attr("elem_type").and_then(Attr::as_type).unwrap_or(b.i8()) };
-    let fixed: i64 = ty.shape().into_iter().filter(|&extent| extent != qopt_ir::DYNAMIC).product();
-    let bytes = b.int(b.i64(), fixed * element.size()?);
-    let times = |bytes: Value, count| match bytes.constant_int() {
-        Some(1) => b.cast_unsigned(count, b.i64()),
-        _ => b.muli(b.cast_unsigned(count, b.i64()), bytes),
-    };
-    Some(op.operands().into_iter().fold(bytes, times))
+fn global_size(global: Op) -> i64 {
+    global.attr("global_type").and_then(Attr::as_type).and_then(Type::size).expect("the global has plain storage")
 }
 
 /// Clears the shadows that the backward sweep makes for itself.
 pub fn clear_backward_shadows(function: Function) {
     for op in function.walk().into_iter().filter(|op| op.has_attr(BACKWARD_ONLY)) {
         let b = Builder::after(op);
-        let clear = b.zero_bytes(op.result(0), allocated_bytes(&b, op, Step::Other).expect("it had a size before"));
+        let clear = b.zero_bytes(op.result(0), allocated_bytes(&b, op).expect("it had a size before"));
         op.attr(ALIAS).inspect(|&alias| clear.set_attr(ALIAS, alias));
         op.remove_attr(BACKWARD_ONLY);
     }

@@ -102,6 +102,7 @@ impl Term {
     /// Whether it is part of the float at `lane`, and not of a neighbour or of that float's exponent.
     fn belongs_to(&self, lane: Lane) -> bool {
         match self.source {
+            Some(source) if (source.lane.is_tentative || lane.is_tentative) && source.lane.float != lane.float => false,
             Some(_) => (lane.position..lane.position + width(lane.float)).contains(&self.top()),
             None => (lane.position..=lane.position + digits(lane.float) - 10).contains(&self.position),
         }
@@ -143,15 +144,37 @@ impl Linearizer<'_> {
             return self.tangent(value, direction);
         }
         let mut terms = self.terms(value, direction);
-        terms.retain(|term| term.source.is_some());
+        terms.retain(|term| term.source.is_none() == lane.is_count);
+        if lane.is_count {
+            let widest = Lane::at(if width(value.ty()) < 64 { b.f32() } else { b.f64() }, 0);
+            terms.retain(|term| term.belongs_to(widest));
+            return b.sum_tangents(terms.iter().map(|term| Some(term.tangent_of(b, None, lane.float))));
+        }
         sum_at(b, &terms, self.bits(value, lane))
+    }
+
+    /// The same for a value that is stored as a float. A converted float counts unless the integer is as small as an
+    /// index, whose bits are no normal float's.
+    pub(super) fn stored_lane(&self, b: &Builder, value: Value, lane: Lane, direction: usize) -> Option<Value> {
+        let counts = self.terms(value, direction).into_iter().filter(|term| term.source.is_none()).map(|term| {
+            let exponent_bits = width(lane.float) - 1 - digits(lane.float);
+            let exponent = field(b, self.primal.apply(value), lane.position + digits(lane.float), exponent_bits);
+            let is_normal = b.cmpi(
+                IntPredicate::Ult,
+                b.subi(exponent, b.int(b.i64(), 1)),
+                b.int(b.i64(), (1 << exponent_bits) - 2),
+            );
+            term.only_if(b, is_normal)
+        });
+        let converted = sum_at(b, &counts.collect::<Vec<_>>(), self.bits(value, lane));
+        b.sum_tangents([self.lane(b, value, lane, direction), converted])
     }
 
     pub(super) fn set_lane(&mut self, value: Value, lane: Lane, direction: usize, tangent: Value) {
         if is_number(value.ty()) {
             self.tangents.insert((value, direction), tangent);
         } else {
-            let source = Some(self.bits(value, lane));
+            let source = (!lane.is_count).then(|| self.bits(value, lane));
             self.terms.entry((value, direction)).or_default().push(Term {
                 tangent,
                 source,
@@ -159,6 +182,25 @@ impl Linearizer<'_> {
                 slope: None,
             });
         }
+    }
+
+    /// The tangent of the float in `new`, which is the one in `old` with `part` put at bit `position`.
+    pub(super) fn after_partial_store(
+        &self,
+        b: &Builder,
+        (old, old_tangent): (Value, Value),
+        (part, position, direction): (Value, i64, usize),
+        new: Value,
+    ) -> Option<Value> {
+        let whole = |word| Bits { word, lane: Lane::at(old_tangent.ty(), 0), is_bounded: false };
+        let kept =
+            Term { tangent: old_tangent, source: Some(whole(old)), position: 0, slope: Some(b.float(b.f64(), 1.0)) };
+        let moved = |term: Term| Term { position: term.position + position, ..term };
+        let terms = match (position..position + width(part.ty())).contains(&kept.top()) {
+            true => self.terms(part, direction).into_iter().map(moved).collect(),
+            false => vec![kept],
+        };
+        sum_at(b, &terms, whole(new))
     }
 
     /// Differentiates `op` if it works on bits, and returns whether it does.
@@ -297,6 +339,11 @@ impl Linearizer<'_> {
                     };
                     arm(replaced, mask).chain(arm(kept, b.not(mask))).collect()
                 }
+                None if scrambles(op, terms(0), terms(1)) => {
+                    return Err(op
+                        .error("cannot differentiate an exclusive or of two floats")
+                        .help("swap them through a variable"));
+                }
                 None => either(&|term, other| {
                     let flips = is_set(b, primal(other), term.top());
                     Some(term.times(b, b.select(flips, b.float(b.f64(), -1.0), one())))
@@ -322,7 +369,12 @@ fn sum_at(b: &Builder, terms: &[Term], target: Bits) -> Option<Value> {
 
 fn shifted(b: &Builder, term: Term, amount: Value, sign: i64) -> Term {
     if let Some(amount) = amount.constant_int() {
-        return Term { position: term.position + sign * amount, ..term };
+        let position = term.position + sign * amount;
+        return match term.source {
+            // A converted float goes on in steps of one.
+            None if position < 0 => Term { position: 0, ..term }.times(b, b.float(b.f64(), (position as f64).exp2())),
+            _ => Term { position, ..term },
+        };
     }
     let int = |value| b.int(b.i64(), value);
     let shift = b.muli(b.cast_unsigned(amount, b.i64()), int(sign));
@@ -333,16 +385,33 @@ fn shifted(b: &Builder, term: Term, amount: Value, sign: i64) -> Term {
 /// A mask that clears the low end of a mantissa rounds it. The exception is the upper half of a double, which stands
 /// for the whole value in code that takes doubles apart into two words.
 fn masked(b: &Builder, term: Term, mask: Value) -> Option<Term> {
-    let (top, bottom) = (term.top(), term.position.max(0));
-    let is_double = width(term.source?.lane.float) == 64;
+    let bottom = term.position.max(0);
+    let Some(source) = term.source else {
+        // A narrower mask makes an index of a converted float.
+        let kept = mask.constant_int().map(|mask| (mask >> bottom.min(63)).trailing_ones());
+        return (kept >= Some(20)).then_some(term);
+    };
+    let (top, is_double) = (term.top(), width(source.lane.float) == 64 && !source.lane.is_tentative);
     match mask.constant_int().filter(|_| top < 64) {
         Some(mask) => {
-            let is_upper_half = is_double && i64::from(mask.trailing_zeros()) == term.position + 32;
-            (mask >> top & 1 == 1 && (mask >> bottom & 1 == 1 || is_upper_half))
-                .then(|| term.times(b, b.float(b.f64(), 1.0)))
+            let is_upper_half =
+                is_double && i64::from(mask.trailing_zeros()) == term.position + 32 && mask >> top & 1 == 1;
+            // Without its few highest bits a mantissa wraps around, but has the same slope.
+            let reach = bottom + i64::from((mask >> bottom).trailing_ones());
+            let keeps_both_ends =
+                mask >> bottom & 1 == 1 && (mask >> top & 1 == 1 || reach > (top - 4).max(bottom + 16));
+            (keeps_both_ends || is_upper_half).then(|| term.times(b, b.float(b.f64(), 1.0)))
         }
         None => Some(term.only_if(b, b.andi(is_set(b, mask, top), is_set(b, mask, bottom)))),
     }
+}
+
+/// Whether an exclusive or mixes two whole mantissas into a value that is kept.
+fn scrambles(op: Op, left: impl Iterator<Item = Term>, right: impl Iterator<Item = Term>) -> bool {
+    let is_whole = |term: &Term| term.source.is_some() && term.slope.is_none();
+    let places: Vec<_> = left.filter(is_whole).map(|term| term.position).collect();
+    right.filter(is_whole).any(|term| places.contains(&term.position))
+        && op.result(0).users().any(|user| user.is("llvm.store"))
 }
 
 /// The parts of `x ^ ((x ^ y) & mask)`, which is `y` where the mask is set and `x` elsewhere.

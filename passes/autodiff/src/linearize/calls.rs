@@ -1,10 +1,10 @@
 //! Calls of functions that are not differentiated through their bodies.
 
 use super::Linearizer;
-use crate::analysis::is_pointer_like;
+use crate::analysis::{Kinds, is_pointer_like};
 use crate::library::{Model, plain_name};
 use crate::requests::demangled;
-use qopt_ad::attributes::ALIAS;
+use qopt_ad::attributes::{ALIAS, LINEAR};
 use qopt_ir::{Builder, Call, Diagnostic, Op, Result};
 use qopt_reversal::{ONLY_READS, PURE};
 
@@ -16,6 +16,11 @@ impl Linearizer<'_> {
                 self.free(b, op);
                 return Ok(());
             }
+            Model::Finds if self.interface.is_reverse && self.has_shadow(op.result(0)) => {
+                return Err(op
+                    .error("cannot reverse a derivative that keeps active values in memory without a shadow")
+                    .help("pass that memory to the inner derivative as `enzyme_dup`, with a shadow"));
+            }
             Model::Custom if self.facts.activity.is_call_active(op) => return self.custom(b, op),
             Model::Unknown if self.facts.activity.has_varied_input(op) && !self.is_harmless(op) => {
                 return Err(self.refuse_call(op));
@@ -25,6 +30,9 @@ impl Linearizer<'_> {
         let copy = b.clone_op(op, &mut self.primal);
         self.tag_call(copy, op, model, false);
         for direction in 0..self.width {
+            if let Model::Input { fills } = model {
+                self.forget_overwritten(b, op, fills, direction);
+            }
             let node = op.operands().into_iter().find(|&operand| self.has_shadow(operand));
             if let (Model::Links { .. }, Some(node)) = (model, node) {
                 let shadows: Vec<_> =
@@ -41,6 +49,23 @@ impl Linearizer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// What is read from a file or parsed from text is constant.
+    fn forget_overwritten(&self, b: &Builder, op: Op, fills: bool, direction: usize) {
+        let targets = op.operands().into_iter().enumerate().filter(|&(index, _)| fills == (index == 0));
+        for (_, pointer) in targets.filter(|&(_, pointer)| self.holds_floats(pointer) && self.has_shadow(pointer)) {
+            let (shadow, kinds) = (self.shadow_memory(pointer, None, direction), self.kinds_at(pointer, 4));
+            self.if_shadowed(b, (pointer, direction), &[], |b| {
+                if fills {
+                    let bytes = b.muli(self.primal.apply(op.result(0)), self.primal.apply(op.operand(1)));
+                    shadow.tag(b.zero_bytes(shadow.pointer, bytes)).set_attr(LINEAR, b.unit_attr());
+                } else if kinds.any_of(Kinds::F32 | Kinds::F64) {
+                    shadow.store_tangent(b, b.zero(if kinds.any_of(Kinds::F32) { b.f32() } else { b.f64() }));
+                }
+                vec![]
+            });
+        }
     }
 
     /// Says what a copy of the call `op` may do to memory.
@@ -81,11 +106,6 @@ impl Linearizer<'_> {
                 .error(format!("cannot differentiate {what}"))
                 .help("move it into a function, and register a derivative for that or mark it inactive");
         };
-        if callee.symbol() == "qopt_shadow_by_address" {
-            return op
-                .error("cannot differentiate again a derivative that keeps active values in memory without a shadow")
-                .help("pass that memory to the inner derivative as `enzyme_dup`, with a shadow");
-        }
         let name = demangled(plain_name(callee.symbol()));
         let why = match callee.region(0).blocks().len() {
             0 => "its body is not available",

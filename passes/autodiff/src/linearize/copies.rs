@@ -6,7 +6,7 @@
 
 use super::Linearizer;
 use super::memory::Shadow;
-use crate::analysis::{Bulk, Cell, Kinds};
+use crate::analysis::{Bulk, Cell, Kinds, Lane};
 use qopt_ad::attributes::LINEAR;
 use qopt_ir::{Builder, IntPredicate, Op, Result, Type, Value};
 
@@ -16,6 +16,12 @@ struct Plan {
     float: Option<Type>,
     /// Where words of 8 bytes hold two `float`s instead.
     pairs: Vec<Cell>,
+    /// Whether any word may hold either.
+    is_tentative: bool,
+    /// Where all the floats are, if some are not aligned, as in a packed struct.
+    packed: Vec<Cell>,
+    /// Where floats of 16 bytes start.
+    long: Vec<Cell>,
     has_pointers: bool,
     is_aligned: bool,
     may_overlap: bool,
@@ -57,40 +63,71 @@ impl Linearizer<'_> {
         Ok(())
     }
 
+    /// Has the backward sweep leave no adjoint in a shadow, so that it can run again.
+    pub(super) fn clear_adjoints(&self, b: &Builder, pointer: Value, length: Value, direction: usize) {
+        let shadow = self.shadow_memory(pointer, None, direction);
+        if self.holds_floats(pointer) && self.holds_pointers(pointer) {
+            let (pairs, packed, long) = (vec![], vec![], vec![]);
+            let plan = Plan {
+                float: Some(b.f64()),
+                pairs,
+                packed,
+                long,
+                is_tentative: false,
+                has_pointers: true,
+                is_aligned: true,
+                may_overlap: false,
+            };
+            plan.copy(b, shadow, None, length);
+        } else if self.holds_floats(pointer) {
+            shadow.tag(b.zero_bytes(shadow.pointer, length)).set_attr(LINEAR, b.unit_attr());
+        }
+    }
+
     fn plan(&self, op: Op, bulk: &Bulk, source: Option<Value>) -> Result<Plan> {
         let (points_to, layout, cx) = (&self.facts.points_to, &self.facts.layout, op.context());
         let cells = layout.copied_by(points_to, bulk);
         let has_pointers = self.holds_pointers(bulk.to);
-        let refuse = |why: &str| {
-            Err(op.error(format!("cannot differentiate this copy: {why}")).help("copy the fields one by one"))
-        };
+        self.check_tentative(op, bulk.to)?;
         let seen = cells.iter().fold(Kinds::NONE, |kinds, cell| kinds | cell.kind);
         let floats = if seen.any_of(Kinds::FLOAT) { seen } else { layout.floats }.only(Kinds::FLOAT);
-        let (pairs, wide): (Vec<Cell>, Vec<Cell>) =
-            cells.iter().filter(|cell| cell.kind != Kinds::INTEGER).partition(|cell| cell.kind == Kinds::F32);
-        let moves_floats = self.holds_floats(bulk.to);
-        if moves_floats && source.is_some() {
-            let collides =
-                |x: &Cell| wide.iter().any(|y| y.kind != Kinds::POINTER && x.offset.overlaps(x.size, y.offset, y.size));
-            if pairs.iter().any(collides)
-                || (seen == Kinds::NONE && floats.any_of(Kinds::F32) && floats.any_of(Kinds::F64))
-            {
-                return refuse("its bytes may be either `float`s or `double`s");
-            }
-            if seen.any_of(Kinds::OTHER_FLOAT) {
-                return refuse("it moves floats that are neither `float` nor `double`");
-            }
+        let of_kind = |kind| cells.iter().copied().filter(|cell| cell.kind == kind).collect::<Vec<_>>();
+        let (pairs, long) = (of_kind(Kinds::F32), of_kind(Kinds::OTHER_FLOAT));
+        let (moves_floats, is_tentative) = (self.holds_floats(bulk.to), self.facts.mixed.is_tentative(op));
+        let is_apart = |x: &Cell| {
+            let meets = |y: &Cell| y.kind != x.kind && x.offset.overlaps(x.size, y.offset, y.size);
+            x.size == 16 && x.offset.remainder(16) == Some(0) && !cells.iter().any(meets)
+        };
+        if moves_floats
+            && source.is_some()
+            && !(long.iter().all(is_apart) && (long.is_empty() || layout.has_only_long_doubles))
+        {
+            let message =
+                "cannot differentiate this copy: it moves floats that are not `float`, `double` or `long double`";
+            return Err(op.error(message).help("copy the fields one by one"));
         }
         let is_narrow = floats == Kinds::F32 && !seen.any_of(Kinds::POINTER);
         let mut offsets = source.iter().chain([&bulk.to]).flat_map(|&pointer| points_to.of(pointer).values());
         let is_shared = |from: Value| {
             points_to.objects_of(from).any(|o| self.facts.shadows.may_overlap(o, points_to.objects_of(bulk.to)))
         };
+        let mut packed = [of_kind(Kinds::F32), of_kind(Kinds::F64)].concat();
+        let is_exact = |cell: &Cell| cell.offset.stride == 0 || cell.offset.stride >= cell.size;
+        let is_plain = |cell: &Cell| cell.offset.start >= 0 && cell.size == if cell.kind == Kinds::F32 { 4 } else { 8 };
+        let is_packed = packed.iter().all(|cell| is_exact(cell) && is_plain(cell))
+            && packed.iter().any(|cell| cell.offset.remainder(4) != Some(0));
+        // Doubles at multiples of 8 from the start say where the words are, wherever the copy starts.
+        let doubles = of_kind(Kinds::F64);
+        let starts_at_word = !doubles.is_empty() && doubles.iter().all(|cell| cell.offset.remainder(8) == Some(0));
+        packed.retain(|_| is_packed && moves_floats && !is_tentative);
         Ok(Plan {
-            float: moves_floats.then(|| if is_narrow { cx.f32() } else { cx.f64() }),
+            float: (moves_floats && packed.is_empty()).then(|| if is_narrow { cx.f32() } else { cx.f64() }),
             pairs: if is_narrow { vec![] } else { pairs },
+            is_tentative,
+            packed,
+            long,
             has_pointers: has_pointers && !is_narrow,
-            is_aligned: offsets.all(|offset| offset.remainder(8) == Some(0)),
+            is_aligned: starts_at_word || offsets.all(|offset| offset.remainder(8) == Some(0)),
             may_overlap: op.is("llvm.intr.memmove") && source.is_some_and(is_shared),
         })
     }
@@ -100,6 +137,7 @@ impl Plan {
     /// Without a source, the destination is cleared.
     fn copy(&self, b: &Builder, to: Shadow, from: Option<Shadow>, length: Value) {
         let int = |value| b.int(b.i64(), value);
+        self.packed.iter().for_each(|cell| move_each(b, cell, (to, from), length));
         let unit = self.float.and_then(Type::size).unwrap_or(8);
         let head = if self.is_aligned || unit == 4 {
             int(0)
@@ -122,7 +160,9 @@ impl Plan {
             if let (Some(descends), Some(wanted)) = (descends, when_descending) {
                 is_there = b.andi(is_there, b.cmpi(IntPredicate::Eq, descends, b.boolean(wanted)));
             }
-            if !self.pairs.is_empty() && self.float.is_some() && (descends.is_some() || when_descending == Some(false))
+            if (self.is_tentative || !self.pairs.is_empty())
+                && self.float.is_some()
+                && (descends.is_some() || when_descending == Some(false))
             {
                 b.if_then(is_there, |b| move_float(b, at(b, start), b.f32(), false));
             }
@@ -141,20 +181,42 @@ impl Plan {
     }
 
     fn move_word(&self, b: &Builder, (to, from): (Shadow, Option<Shadow>), offset: Value) {
+        let (Some(is_long), Some(_)) = (touches_any(b, &self.long, offset), self.float) else {
+            return self.move_plain_word(b, (to, from), offset);
+        };
+        b.if_then(b.not(is_long), |b| self.move_plain_word(b, (to, from), offset));
+        let is_first = b.cmpi(IntPredicate::Eq, b.andi(offset, b.int(b.i64(), 8)), b.zero(b.i64()));
+        b.if_then(b.andi(is_long, is_first), |b| move_float(b, (to, from), b.parse_type("f80"), false));
+    }
+
+    fn move_lane(&self, b: &Builder, (to, from): (Shadow, Option<Shadow>), lane: Lane) {
+        move_float(b, (to.of_lane(b, lane), from.map(|from| from.of_lane(b, lane))), lane.float, self.has_pointers);
+    }
+
+    fn move_plain_word(&self, b: &Builder, (to, from): (Shadow, Option<Shadow>), offset: Value) {
         if self.has_pointers {
             to.store_if_address(b, from.map_or_else(|| b.zero(b.i64()), |from| from.load(b, b.i64())));
         }
         let Some(float) = self.float else { return };
+        if self.is_tentative && from.is_some() {
+            return Lane::of_either_width(**b, 0).into_iter().for_each(|lane| self.move_lane(b, (to, from), lane));
+        }
         let whole = |b: &Builder| {
             move_float(b, (to, from), float, self.has_pointers);
             vec![]
         };
-        let Some(is_pair) = self.pairs.iter().map(|cell| touches(b, cell, offset)).reduce(|x, y| b.ori(x, y)) else {
+        let Some(is_pair) = touches_any(b, &self.pairs, offset) else {
             whole(b);
             return;
         };
         let halves = |b: &Builder| {
-            move_float(b, (to, from), b.f32().vector(&[2]), false);
+            match to.is_mixed || from.is_some_and(|from| from.is_mixed) {
+                true => [0, 32]
+                    .map(|at| Lane::at(b.f32(), at))
+                    .into_iter()
+                    .for_each(|lane| self.move_lane(b, (to, from), lane)),
+                false => move_float(b, (to, from), b.f32().vector(&[2]), false),
+            }
             vec![]
         };
         b.if_else(is_pair, &[], halves, whole);
@@ -164,6 +226,25 @@ impl Plan {
 fn move_float(b: &Builder, (to, from): (Shadow, Option<Shadow>), ty: Type, holds_pointers: bool) {
     let tangent = from.map_or_else(|| b.zero(ty), |from| Shadow { holds_pointers, ..from }.load_tangent(b, ty));
     Shadow { holds_pointers, ..to }.store_tangent(b, tangent);
+}
+
+/// Moves the floats of one cell that lie within `length` bytes.
+fn move_each(b: &Builder, cell: &Cell, (to, from): (Shadow, Option<Shadow>), length: Value) {
+    let (int, float) = (|value| b.int(b.i64(), value), if cell.kind == Kinds::F32 { b.f32() } else { b.f64() });
+    let (start, end) = (int(cell.offset.start), b.subi(length, int(cell.size - 1)));
+    let bounds = match cell.offset.stride {
+        0 => [start, b.minsi(end, int(cell.offset.start + 1)), int(1)],
+        stride => [start, end, int(stride)],
+    };
+    b.for_loop(bounds, &[], |b, offset, _| {
+        let shift = |shadow: Shadow| shadow.at(b.element_at(shadow.pointer, b.i8(), offset));
+        move_float(b, (shift(to), from.map(shift)), float, false);
+        vec![]
+    });
+}
+
+fn touches_any(b: &Builder, cells: &[Cell], offset: Value) -> Option<Value> {
+    cells.iter().map(|cell| touches(b, cell, offset)).reduce(|x, y| b.ori(x, y))
 }
 
 /// Whether the 8 bytes at `offset` share one with a cell.

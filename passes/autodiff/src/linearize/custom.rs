@@ -3,7 +3,7 @@
 use super::Linearizer;
 use crate::analysis::{is_number, is_pointer_like};
 use crate::library::Model;
-use crate::prepare::leaves;
+use crate::prepare::{assemble, leaf_types, leaves};
 use crate::requests::demangled;
 use qopt_ad::attributes::{AUGMENT_RULE, FORWARD_RULE, LINEAR, REVERSE_RULE};
 use qopt_ir::{Attr, Builder, Call, Function, Op, Result, Symbols, Type, Value};
@@ -63,9 +63,9 @@ impl Linearizer<'_> {
 
     fn custom_forward(&mut self, b: &Builder, op: Op, callee: Function, direction: usize) -> Result<()> {
         let rule = self.rule(op, callee, FORWARD_RULE)?;
-        let doubles_all = rule.signature().0.len() == 2 * op.operand_count();
+        let doubles_all = parameters_of(rule, usize::MAX).len() == 2 * op.operand_count();
         let arguments = self.rule_arguments(b, op, direction, |argument| doubles_all || !argument.ty().is_integer());
-        let returned = scalars(b, call_rule(b, op, rule, &arguments)?);
+        let returned = call_rule(b, op, rule, &arguments)?;
         let Some(&result) = op.results().first() else { return Ok(()) };
         if returned.len() > 2 || returned.is_empty() || returned.iter().any(|value| value.ty() != result.ty()) {
             return Err(mismatch(op, rule, "return the result's tangent, or a struct of the result and its tangent"));
@@ -79,7 +79,7 @@ impl Linearizer<'_> {
     fn custom_reverse(&mut self, b: &Builder, op: Op, callee: Function, direction: usize) -> Result<()> {
         let (augment, reverse) = (self.rule(op, callee, AUGMENT_RULE)?, self.rule(op, callee, REVERSE_RULE)?);
         let arguments = self.rule_arguments(b, op, direction, is_pointer_like);
-        let mut tape = scalars(b, call_rule(b, op, augment, &arguments)?);
+        let mut tape = call_rule(b, op, augment, &arguments)?;
         let result = op.results().first().copied();
         if let Some(result) = result {
             let is_like_result = |value: &mut Value| value.ty() == result.ty();
@@ -90,8 +90,8 @@ impl Linearizer<'_> {
         }
 
         let outputs: Vec<_> = result.map(Value::ty).filter(|&ty| is_number(ty)).into_iter().collect();
-        let parameters = reverse.signature().0;
         let expected = [Type::of_all(&arguments), outputs.clone()].concat();
+        let parameters = parameters_of(reverse, expected.len());
         tape.truncate(parameters.len().saturating_sub(expected.len()));
         tape.extend(parameters.iter().skip(expected.len() + tape.len()).map(|&ty| b.zero(ty)));
         if parameters != [expected, Type::of_all(&tape)].concat() {
@@ -122,23 +122,52 @@ fn mismatch(op: Op, rule: Function, expectation: &str) -> qopt_ir::Diagnostic {
         .note(rule.location(), format!("it must {expectation}"))
 }
 
-fn call_rule(b: &Builder, op: Op, rule: Function, arguments: &[Value]) -> Result<Op> {
-    if rule.signature().0 != Type::of_all(arguments) {
+fn in_memory(rule: Function, index: usize, kind: &str) -> Option<Type> {
+    rule.argument_attr(index, kind).and_then(Attr::as_type)
+}
+
+/// A rule's parameters without the address of a large result, and with a large struct after the first `plain` taken apart.
+fn parameters_of(rule: Function, plain: usize) -> Vec<Type> {
+    let declared =
+        rule.signature().0.into_iter().enumerate().filter(|&(index, _)| in_memory(rule, index, "llvm.sret").is_none());
+    let expand = |(place, (index, ty))| {
+        in_memory(rule, index, "llvm.byval").filter(|_| place >= plain).map_or(vec![ty], leaf_types)
+    };
+    declared.enumerate().flat_map(expand).collect()
+}
+
+fn call_rule(b: &Builder, op: Op, rule: Function, arguments: &[Value]) -> Result<Vec<Value>> {
+    if parameters_of(rule, usize::MAX) != Type::of_all(arguments) {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().to_string()).collect();
         return Err(mismatch(op, rule, &format!("take ({})", types.join(", "))));
     }
-    Ok(b.call(rule, arguments))
+    Ok(call_flat(b, rule, arguments, &[]))
 }
 
-/// A call's results, with structs and the vectors that the C ABI packs floats into taken apart.
-fn scalars(b: &Builder, call: Op) -> Vec<Value> {
+/// Calls a rule on the values of [`parameters_of`], and takes its results apart, with the vectors that the C ABI packs
+/// floats into.
+fn call_flat(b: &Builder, rule: Function, plain: &[Value], tape: &[Value]) -> Vec<Value> {
+    let (count, variable) = (rule.signature().0.len(), |ty| b.alloca(ty, b.int(b.i64(), 1)));
+    let result = (count > 0).then(|| in_memory(rule, 0, "llvm.sret")).flatten().map(|ty| (ty, variable(ty)));
+    let mut arguments: Vec<Value> = result.iter().map(|&(_, place)| place).chain(plain.iter().copied()).collect();
+    let tape = &mut tape.iter().copied();
+    for index in arguments.len()..count {
+        let spill = |ty| {
+            let place = variable(ty);
+            b.store(assemble(b, ty, tape), place);
+            place
+        };
+        let spilled = in_memory(rule, index, "llvm.byval").map(spill);
+        arguments.extend(spilled.or_else(|| tape.next()));
+    }
+    let returned = b.call(rule, &arguments).results().into_iter().chain(result.map(|(ty, place)| b.load(ty, place)));
     let elements = |value: Value| match value.ty().shape()[..] {
         [count] => (0..count)
             .map(|i| b.value("llvm.extractelement", &[value, b.int(b.i32(), i)], value.ty().element()))
             .collect(),
         _ => vec![value],
     };
-    call.results().into_iter().flat_map(|result| leaves(b, result)).flat_map(elements).collect()
+    returned.flat_map(|result| leaves(b, result)).flat_map(elements).collect()
 }
 
 /// Calls the registered backward sweep for which `op` stands.
@@ -153,7 +182,7 @@ pub fn transpose_custom_call(
     let (operands, arguments, fixed) = (op.operands(), counts[0] as usize, (counts[0] + counts[1]) as usize);
     let seeds: Vec<_> =
         adjoints.iter().zip(op.result_types()).map(|(seed, ty)| seed.unwrap_or_else(|| b.zero(ty))).collect();
-    let returned = scalars(b, b.call(rule, &[&operands[..arguments], &seeds, &operands[arguments..fixed]].concat()));
+    let returned = call_flat(b, rule, &[&operands[..arguments], &seeds].concat(), &operands[arguments..fixed]);
     if Type::of_all(&returned) != Type::of_all(&operands[fixed..]) {
         return Err(mismatch(op, rule, "return the adjoint of each floating-point argument"));
     }

@@ -5,10 +5,10 @@
 
 use super::Linearizer;
 use crate::analysis::{Access, Class, Kinds, Lane, Origin, Placement, is_number, is_pointer_like};
-use crate::rules::{MAY_HOLD_ADDRESS, is_address_like};
+use crate::rules::{ADDRESS_BITS, MAY_HOLD_ADDRESS, MIXED, TENTATIVE, is_address_like};
 use qopt_ad::LinearBuilder;
 use qopt_ad::attributes::{ALIAS, LINEAR};
-use qopt_ir::{Attr, Builder, IntPredicate, Op, Result, Type, Value, ValueMap};
+use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Result, Type, Value, ValueMap};
 
 /// Builds accesses to one piece of shadow memory.
 #[derive(Clone, Copy)]
@@ -16,9 +16,20 @@ pub(super) struct Shadow {
     pub pointer: Value,
     pub alias: Option<Attr>,
     pub holds_pointers: bool,
+    pub is_mixed: bool,
+    pub is_tentative: bool,
 }
 
 impl Shadow {
+    pub fn new(pointer: Value, alias: Option<Attr>) -> Self {
+        Self { pointer, alias, holds_pointers: false, is_mixed: false, is_tentative: false }
+    }
+
+    /// Where one float of the word at this place is.
+    pub fn of_lane(self, b: &Builder, lane: Lane) -> Self {
+        Self { pointer: b.bytes_after(self.pointer, lane.position / 8), is_tentative: lane.is_tentative, ..self }
+    }
+
     pub fn at(self, pointer: Value) -> Self {
         Self { pointer, ..self }
     }
@@ -50,15 +61,21 @@ impl Shadow {
         tangent
     }
 
-    pub fn store_tangent(self, b: &Builder, tangent: Value) {
-        self.mark_linear(self.store(b, tangent), tangent.ty());
+    pub fn store_tangent(self, b: &Builder, tangent: Value) -> Op {
+        let store = self.store(b, tangent);
+        self.mark_linear(store, tangent.ty());
+        store
     }
 
     fn mark_linear(self, op: Op, ty: Type) {
-        op.set_attr(LINEAR, op.context().unit_attr());
-        if self.holds_pointers && ty == op.context().f64() {
-            op.set_attr(MAY_HOLD_ADDRESS, op.context().unit_attr());
-        }
+        let may_hold_address = self.holds_pointers && (ty == op.context().f64() || self.is_mixed && ty.is_float());
+        let marks = [
+            (LINEAR, true),
+            (MAY_HOLD_ADDRESS, may_hold_address),
+            (MIXED, self.is_mixed),
+            (TENTATIVE, self.is_tentative),
+        ];
+        marks.into_iter().filter(|mark| mark.1).for_each(|(name, _)| op.set_attr(name, op.context().unit_attr()));
     }
 
     /// Stores an `i64` if it is an address or a size, and otherwise only clears such a word. A derivative stays.
@@ -113,11 +130,26 @@ impl Linearizer<'_> {
     }
 
     pub(super) fn shadow_memory(&self, pointer: Value, class: Option<Class>, direction: usize) -> Shadow {
-        Shadow {
-            pointer: self.shadow(pointer, direction),
-            alias: self.alias(&[pointer], class, true),
-            holds_pointers: false,
-        }
+        let is_mixed = self.facts.mixed.is_reached(&self.facts.points_to, pointer);
+        // Such an access also touches its neighbour in the word.
+        let alias = self.alias(&[pointer], class.filter(|_| !is_mixed), true);
+        Shadow { is_mixed, ..Shadow::new(self.shadow(pointer, direction), alias) }
+    }
+
+    pub(super) fn kinds_at(&self, pointer: Value, size: i64) -> Kinds {
+        self.facts.layout.at(&self.facts.points_to, pointer, size)
+    }
+
+    /// Refuses a move of floats of either width whose adjoints would not say which they are.
+    pub(super) fn check_tentative(&self, op: Op, to: Value) -> Result<()> {
+        let why = match self.facts.mixed.is_tentative(op) {
+            true if self.reaches(to, |placement| placement == Placement::Given) => "they go to a duplicated argument",
+            true if self.interface.is_nested => "the derivative is differentiated again",
+            _ => return Ok(()),
+        };
+        let message =
+            format!("cannot differentiate this copy: its bytes may be either `float`s or `double`s, and {why}");
+        Err(op.error(message).help("copy the fields one by one"))
     }
 
     /// Whether a pointer has a shadow, if that is known only at run time.
@@ -154,17 +186,20 @@ impl Linearizer<'_> {
     }
 
     pub(super) fn access(&mut self, b: &Builder, access: &Access) -> Result<()> {
+        self.check_tentative(access.op, access.pointer)?;
+        if self.partial_store(b, access)? {
+            return Ok(());
+        }
         let copy = self.copy_access(b, access.op, &[access.pointer], access.class);
-        let is_narrow = access.value.ty().is_integer() && access.size() < 4;
-        let walks = || self.facts.points_to.of(access.pointer).values().any(|offset| offset.stride == access.size());
-        let is_copied_byte = is_narrow && access.is_store && access.value.defined_by("llvm.load").is_some() && walks();
-        if (is_copied_byte || !is_number(access.value.ty()) && access.value.ty().is_vector())
-            && self.facts.activity.is_active(access.value)
+        if !is_number(access.value.ty()) && access.value.ty().is_vector() && self.facts.activity.is_active(access.value)
         {
             return Err(access
                 .op
                 .error(format!("cannot differentiate a copy of floats as {}", access.value.ty()))
                 .help("copy them as floats, or with `memcpy`"));
+        }
+        if self.move_piece(b, access)? {
+            return Ok(());
         }
         for direction in 0..self.width {
             match (access.op.dialect(), access.is_store) {
@@ -178,9 +213,10 @@ impl Linearizer<'_> {
     }
 
     /// The shadow that an access goes to. Only an untyped access may find either a tangent or an address there.
-    fn accessed_shadow(&self, access: &Access, direction: usize) -> Shadow {
-        let holds_pointers = access.value.ty().is_integer() && self.holds_pointers(access.pointer);
-        Shadow { holds_pointers, ..self.shadow_memory(access.pointer, access.class, direction) }
+    pub(super) fn accessed_shadow(&self, access: &Access, direction: usize) -> Shadow {
+        let shadow = self.shadow_memory(access.pointer, access.class, direction);
+        let is_untyped = access.value.ty().is_integer() || shadow.is_mixed;
+        Shadow { holds_pointers: is_untyped && self.holds_pointers(access.pointer), ..shadow }
     }
 
     fn load(&mut self, b: &Builder, access: &Access, direction: usize) {
@@ -189,10 +225,7 @@ impl Linearizer<'_> {
         if !lanes.is_empty() {
             let types: Vec<_> = lanes.iter().map(|lane| lane.float).collect();
             let tangents = self.if_shadowed(b, (access.pointer, direction), &types, |b| {
-                let load = |lane: &Lane| {
-                    shadow.at(b.bytes_after(shadow.pointer, lane.position / 8)).load_tangent(b, lane.float)
-                };
-                lanes.iter().map(load).collect()
+                lanes.iter().map(|&lane| shadow.of_lane(b, lane).load_tangent(b, lane.float)).collect()
             });
             lanes.into_iter().zip(tangents).for_each(|(lane, tangent)| self.set_lane(value, lane, direction, tangent));
         }
@@ -211,6 +244,10 @@ impl Linearizer<'_> {
         };
         let is_loaded = value.defining_op().is_some();
         let mut shadow = match given {
+            Some(given) if is_loaded && given.ty() == b.i64() => {
+                let tag = b.andi(primal, b.int(b.i64(), !ADDRESS_BITS));
+                b.select(is_address_like(b, given), b.ori(tag, given), primal)
+            }
             Some(given) if is_loaded => b.select(is_equal(b, given, b.zero(given.ty())), primal, given),
             _ => given.unwrap_or(primal),
         };
@@ -234,24 +271,18 @@ impl Linearizer<'_> {
                 .help("store the whole value"));
         }
         let lanes = lanes.into_iter().filter(|lane| lane.position >= 0);
-        let tangents: Vec<_> = lanes.map(|lane| (lane, self.lane(b, value, lane, direction))).collect();
+        let tangents: Vec<_> = lanes.map(|lane| (lane, self.stored_lane(b, value, lane, direction))).collect();
         let (is_addition, mirrored) = (!access.op.is("llvm.store"), self.shadow(value, direction));
         let is_mirrored = self.holds_pointers(access.pointer)
-            && (ty.is_pointer() || ty.is_integer() && (access.size() == 8 || tangents.is_empty()));
+            && (ty.is_pointer() || ty.is_integer() && (access.size() == 8 || tangents.is_empty() && !shadow.is_mixed));
         if tangents.is_empty() && !is_mirrored {
             return Ok(());
         }
+        let has_narrow = tangents.iter().any(|(lane, _)| lane.float == b.f32());
         self.if_shadowed(b, (access.pointer, direction), &[], |b| {
-            for (lane, tangent) in tangents {
-                let shadow = shadow.at(b.bytes_after(shadow.pointer, lane.position / 8));
-                match (is_addition, tangent) {
-                    (true, Some(tangent)) => _ = shadow.tag(b.accumulate(tangent, shadow.pointer)),
-                    (true, None) => {}
-                    (false, _) => shadow.store_tangent(b, tangent.unwrap_or_else(|| b.zero(lane.float))),
-                }
-            }
+            self.store_tangents(b, shadow, &tangents, is_addition);
             match (is_mirrored, ty == b.i64()) {
-                (true, true) => shadow.store_if_address(b, mirrored),
+                (true, true) => self.mirror_word(b, shadow, [self.primal.apply(value), mirrored], has_narrow),
                 (true, false) => _ = shadow.store(b, mirrored),
                 (false, _) => {}
             }
@@ -260,11 +291,43 @@ impl Linearizer<'_> {
         Ok(())
     }
 
+    /// Stores the shadow of an `i64` that may be a pointer or a size.
+    fn mirror_word(&self, b: &Builder, shadow: Shadow, [primal, mirrored]: [Value; 2], may_be_floats: bool) {
+        let is_shadowed = b.cmpi(IntPredicate::Ne, mirrored, primal);
+        let address = b.andi(mirrored, b.int(b.i64(), ADDRESS_BITS));
+        // A `float` may look like a size.
+        match (may_be_floats, self.interface.is_reverse) {
+            (false, _) => shadow.store_if_address(b, b.select(is_shadowed, address, primal)),
+            (true, true) => shadow.store_if_address(b, b.select(is_shadowed, address, b.zero(b.i64()))),
+            (true, false) => _ = b.if_then(is_shadowed, |b| _ = shadow.store(b, address)),
+        }
+    }
+
+    fn store_tangents(&self, b: &Builder, shadow: Shadow, tangents: &[(Lane, Option<Value>)], is_addition: bool) {
+        let store = |b: &Builder, &(lane, tangent): &(Lane, Option<Value>)| {
+            let shadow = shadow.of_lane(b, lane);
+            match (is_addition, tangent) {
+                (true, Some(tangent)) => _ = shadow.tag(b.accumulate(tangent, shadow.pointer)),
+                (true, None) => {}
+                (false, _) => _ = shadow.store_tangent(b, tangent.unwrap_or_else(|| b.zero(lane.float))),
+            }
+        };
+        if self.interface.is_reverse || tangents.iter().all(|(lane, _)| !lane.is_tentative) {
+            return tangents.iter().for_each(|tangent| store(b, tangent));
+        }
+        // A `double`'s tangent that was loaded as such has all the bits of the word, whatever they are.
+        for word in tangents.chunks(3) {
+            word[1..].iter().for_each(|half| store(b, half));
+            let is_whole = word[0].1.map(|whole| b.cmpf(FloatPredicate::Une, whole, b.zero(whole.ty())));
+            is_whole.inspect(|&is_whole| _ = b.if_then(is_whole, |b| store(b, &word[0])));
+        }
+    }
+
     /// The floats that a store may overwrite. A constant may be one too, whatever its type.
     fn stored_lanes(&self, access: &Access) -> Vec<Lane> {
         let (ty, cx) = (access.value.ty(), access.op.context());
         let active = self.facts.activity.lanes_in_memory(access.value);
-        let kinds = self.facts.layout.at(&self.facts.points_to, access.pointer, access.size());
+        let kinds = self.kinds_at(access.pointer, access.size());
         let may_be_float = access.class.is_none_or(|class| class == Class::Float) || kinds.any_of(Kinds::FLOAT);
         let each =
             |float: Type, bytes: i64| (0..access.size() / bytes).map(|k| Lane::at(float, 8 * bytes * k)).collect();
@@ -273,6 +336,7 @@ impl Linearizer<'_> {
             _ if is_number(ty) => vec![Lane::at(ty, 0)],
             _ if !may_be_float => vec![],
             _ if !active.is_empty() => active,
+            8.. if kinds.only(Kinds::FLOAT | Kinds::POINTER) == Kinds::F32 => each(cx.f32(), 4),
             8.. => each(cx.f64(), 8),
             4 if kinds.any_of(Kinds::F32) || (kinds == Kinds::NONE && !self.holds_pointers(access.pointer)) => {
                 each(cx.f32(), 4)

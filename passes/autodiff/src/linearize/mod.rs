@@ -11,15 +11,18 @@ mod bits;
 mod calls;
 mod copies;
 mod custom;
+mod explain;
 mod memory;
+mod pieces;
 
 pub use allocations::clear_backward_shadows;
 pub use custom::{RULE_OPERANDS, transpose_custom_call};
 
 use crate::analysis::{Facts, Interface, Lane, Placement, Step, is_number, is_pointer_like, moved_operands};
+use crate::library::Model;
 use crate::prepare::Program;
 use bits::Term;
-use qopt_ad::attributes::{DERIVATIVE, INACTIVE};
+use qopt_ad::attributes::{DERIVATIVE, INACTIVE, PARALLEL};
 use qopt_ad::{Activity, FORWARD_RULE, STATEFUL};
 use qopt_ir::{Attr, Block, Builder, Function, HashMap, Op, Result, Symbols, Type, Value, ValueMap};
 
@@ -50,12 +53,15 @@ struct Linearizer<'a> {
     facts: &'a Facts,
     symbols: &'a mut Symbols,
     width: usize,
+    /// Where our directions start in the table of shadows by address.
+    first_direction: i64,
     derivatives: HashMap<Function, Function>,
-    /// These four are keyed by the program's values, and by the direction.
+    /// These five are keyed by the program's values, and by the direction.
     primal: ValueMap,
     shadows: HashMap<(Value, usize), Value>,
     tangents: HashMap<(Value, usize), Value>,
     terms: HashMap<(Value, usize), Vec<Term>>,
+    pieces: HashMap<(Value, usize), pieces::Piece>,
     shadow_globals: HashMap<(Op, usize), &'static str>,
     assumes_no_nans: HashMap<Attr, bool>,
 }
@@ -67,18 +73,20 @@ pub fn linearize(
     width: usize,
     symbols: &mut Symbols,
 ) -> Result<Linearized> {
-    let (derivatives, primal, shadows, tangents, terms, shadow_globals, assumes_no_nans) = Default::default();
+    let (derivatives, primal, shadows, tangents, terms, pieces, shadow_globals, assumes_no_nans) = Default::default();
     let mut linearizer = Linearizer {
         program,
         interface,
         facts,
         symbols,
         width,
+        first_direction: allocations::first_free_direction(&facts.flows),
         derivatives,
         primal,
         shadows,
         tangents,
         terms,
+        pieces,
         shadow_globals,
         assumes_no_nans,
     };
@@ -214,9 +222,9 @@ impl Linearizer<'_> {
     fn block(&mut self, old: Block, new: Block, fixed: usize, slots: &[Slot]) -> Result<()> {
         for op in old.body_ops() {
             let b = &Builder::at_end(new).at(op.location());
-            match op.name() {
-                "scf.for" | "scf.if" | "scf.while" => self.structured(b, op)?,
-                _ => self.leaf(b, op).map_err(|error| self.explain(error, op))?,
+            match qopt_reversal::is_structured(op) {
+                true => self.structured(b, op)?,
+                false => self.leaf(b, op).map_err(|error| self.explain(error, op))?,
             }
         }
         let (exit, b) = (old.terminator(), &Builder::at_end(new).at(old.terminator().location()));
@@ -240,9 +248,8 @@ impl Linearizer<'_> {
         let all = [self.primal.apply_all(&operands[..fixed]), self.gather(b, &operands[fixed..], &entering)].concat();
         let new = b.op(op.name()).operands(&all).results(&Self::types(&results, &leaving)).attrs(&op.attrs());
         let new = new.regions(op.region_count()).build();
-        if self.facts.shadows.uses(Placement::ByAddress) {
-            // The table of shadows belongs to one thread.
-            new.remove_attr(qopt_ad::attributes::PARALLEL);
+        if new.has_attr(PARALLEL) && !self.allows_threads() {
+            new.remove_attr(PARALLEL);
         }
         for (index, old) in blocks.into_iter().enumerate() {
             let is_after = op.is("scf.while") && index == 1;
@@ -258,6 +265,17 @@ impl Linearizer<'_> {
         }
         self.scatter(&results, &leaving, &new.results());
         Ok(())
+    }
+
+    /// The table of shadows belongs to one thread. Neither an adjoint that says its type nor one that a registered
+    /// derivative updates is added with `ad.accumulate`.
+    fn allows_threads(&self) -> bool {
+        let updates_shadow = |&(op, step): &(Op, Step)| {
+            matches!(step, Step::External(Model::Custom)) && op.operands().into_iter().any(is_pointer_like)
+        };
+        !self.facts.shadows.uses(Placement::ByAddress)
+            && self.facts.mixed.is_empty()
+            && !(self.interface.is_reverse && self.facts.flows.steps.iter().any(updates_shadow))
     }
 
     fn leaf(&mut self, b: &Builder, op: Op) -> Result<()> {
@@ -346,24 +364,5 @@ impl Linearizer<'_> {
                 .filter(|op| op.has_attr("fastmath") || op.is("ad.scale") || op.is("ad.divide"))
                 .for_each(|op| op.set_attr("fastmath", flags));
         }
-    }
-
-    /// Adds to an error why its op has to be differentiated.
-    fn explain(&self, mut error: qopt_ir::Diagnostic, op: Op) -> qopt_ir::Diagnostic {
-        let root = self.program.root;
-        let name = crate::requests::demangled(self.program.name_of(root));
-        let origin = self.facts.activity.path_to_input(op).pop();
-        let is_argument = |value: &Value| value.defining_op().is_none() && value.block() == root.body();
-        error = match origin {
-            Some(argument) if is_argument(&argument) => error.note(
-                root.location(),
-                format!("its input depends on argument {} of `{name}`, which is active", argument.position() + 1),
-            ),
-            Some(value) => error.note(value.location(), "its input depends on this value, which is active"),
-            None => {
-                error.note(root.location(), format!("it is given memory that is active in the derivative of `{name}`"))
-            }
-        };
-        self.program.with_call_chain(error, op, self.symbols)
     }
 }

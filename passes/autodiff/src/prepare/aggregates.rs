@@ -62,7 +62,7 @@ pub fn leaves(b: &Builder, value: Value) -> Vec<Value> {
 pub fn flatten(function: Function, is_ours: impl Fn(Op) -> bool) {
     flatten_arguments(function.body());
     for op in function.body().descendants() {
-        let is_structured = matches!(op.name(), "scf.for" | "scf.if" | "scf.while");
+        let is_structured = qopt_reversal::is_structured(op);
         if is_structured {
             op.blocks().into_iter().for_each(flatten_arguments);
         }

@@ -1,4 +1,5 @@
-//! Rewrites calls of CBLAS's `dot`, `nrm2`, `axpy`, `scal`, `copy`, `gemv` and `gemm` as the loops that define them.
+//! Rewrites calls of CBLAS's `dot`, `nrm2`, `asum`, `axpy`, `scal`, `copy`, `swap`, `ger`, `gemv`, `symv` and `gemm` as
+//! the loops that define them.
 
 use crate::rules::Number;
 use qopt_ad::LinearBuilder;
@@ -6,6 +7,7 @@ use qopt_ir::{Builder, Call, FloatPredicate, IntPredicate, Op, Type, Value};
 
 const ROW_MAJOR: i64 = 101;
 const NO_TRANSPOSE: i64 = 111;
+const UPPER: i64 = 121;
 
 /// A matrix or vector in memory: the elements between rows, and between columns.
 #[derive(Clone, Copy)]
@@ -102,6 +104,33 @@ pub fn expand(op: Op) -> bool {
         ("copy", &[n, x, x_step, y, y_step]) => {
             let (x, y) = (vector(x, x_step, n), vector(y, y_step, n));
             each(b, n, |b, i| y.set(b, &[i], x.get(b, &[i])));
+        }
+        ("swap", &[n, x, x_step, y, y_step]) => {
+            let (x, y) = (vector(x, x_step, n), vector(y, y_step, n));
+            each(b, n, |b, i| {
+                let (from_x, from_y) = (x.get(b, &[i]), y.get(b, &[i]));
+                x.set(b, &[i], from_y);
+                y.set(b, &[i], from_x);
+            });
+        }
+        ("asum", &[n, x, step]) => {
+            let (x, n) = (vector(x, step, n), b.select(b.cmpi(IntPredicate::Sgt, step, zero), n, zero));
+            results.push(sum(b, element, n, |b, i| x.get(b, &[i]).apply("absf")));
+        }
+        ("ger", &[order, m, n, alpha, x, x_step, y, y_step, a, leading]) => {
+            let (x, y, a) = (vector(x, x_step, m), vector(y, y_step, n), matrix(a, leading, order, b.boolean(true)));
+            each(b, m, |b, i| {
+                each(b, n, |b, j| {
+                    a.set(b, &[i, j], scalar(b, alpha) * x.get(b, &[i]) * y.get(b, &[j]) + a.get(b, &[i, j]))
+                });
+            });
+        }
+        ("symv", &[order, half, n, alpha, a, leading, x, x_step, beta, y, y_step]) => {
+            let (a, x, y) = (matrix(a, leading, order, is(half, UPPER)), vector(x, x_step, n), vector(y, y_step, n));
+            each(b, n, |b, i| {
+                let product = sum(b, element, n, |b, j| a.get(b, &[b.minsi(i, j), b.maxsi(i, j)]) * x.get(b, &[j]));
+                y.update(b, &[i], [alpha, beta], product);
+            });
         }
         ("scal", &[n, alpha, x, step]) => {
             let (x, n) = (vector(x, step, n), b.select(b.cmpi(IntPredicate::Sgt, step, zero), n, zero));

@@ -65,12 +65,14 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
     };
     let part = leaf_types(op.result(0).ty()).first().map(|ty| ty.element()).filter(|ty| ty.is_float());
     let name = call.callee().zip(part).and_then(|(name, part)| match name {
-        "__muldc3" | "__mulsc3" | "__divdc3" | "__divsc3" => Some(&name[2..5]),
+        "__muldc3" | "__mulsc3" | "__mulxc3" | "__divdc3" | "__divsc3" | "__divxc3" => Some(&name[2..5]),
         _ => name.strip_suffix(suffix(part)),
     });
     let Some(name) = name.filter(|name| FUNCTIONS.contains(name)) else { return false };
     let (b, uses) = (&Builder::after(op), op.result(0).uses());
-    let parts: Vec<_> = call.arguments().into_iter().flat_map(|argument| unpack(b, argument)).collect();
+    let pair = part.map(|part| b.struct_type(&[part, part])).filter(|_| call.operand(0).ty().is_pointer());
+    let by_value = |argument| pair.map_or(argument, |pair| load_pair(&Builder::before(op), pair, argument));
+    let parts: Vec<_> = call.arguments().into_iter().flat_map(|argument| unpack(b, by_value(argument))).collect();
     let expected = if matches!(name, "cpow" | "mul" | "div") { 4 } else { 2 };
     if parts.len() != expected || parts.iter().any(|value| Some(value.ty()) != part) {
         return false;
@@ -105,8 +107,16 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
     };
     uses.iter().for_each(|used| used.user.set_operand(used.index, stated));
     op.set_attr(INACTIVE, b.unit_attr());
-    op.set_attr(PURE, b.unit_attr());
+    if pair.is_none() {
+        op.set_attr(PURE, b.unit_attr());
+    }
     true
+}
+
+/// The C ABI passes a complex `long double` in memory.
+fn load_pair(b: &Builder, pair: Type, pointer: Value) -> Value {
+    let part = |(ty, offset)| b.load(ty, b.bytes_after(pointer, offset));
+    b.aggregate(pair, &leaf_types(pair).into_iter().zip([0, 16]).map(part).collect::<Vec<_>>())
 }
 
 /// The C ABI passes a complex number as two scalars, a struct, an array or a vector.
@@ -130,12 +140,24 @@ struct Library<'a> {
 impl Library<'_> {
     fn call(&mut self, name: &str, inputs: &[Complex]) -> Complex {
         let (b, types) = (&self.b, Type::of_all(&self.call.arguments()));
+        if types[0].is_pointer() {
+            return self.call_in_double(name, inputs);
+        }
         let per_input = if types[0].is_float() { 2 } else { 1 };
         let parts = &mut inputs.iter().flat_map(|z| [*z.0, *z.1]);
         let arguments: Vec<_> = (0..inputs.len() * per_input).map(|_| pack(b, types[0], parts)).collect();
         let name = format!("{name}{}", suffix(inputs[0].0.ty()));
         let result = unpack(b, call_pure(b, self.symbols, &name, &arguments, self.call.result(0).ty()));
         Complex(Number::new(b, result[0]), Number::new(b, result[1]))
+    }
+
+    /// The slopes of `long double` functions have the precision of `double`.
+    fn call_in_double(&mut self, name: &str, inputs: &[Complex]) -> Complex {
+        let (b, ty) = (&self.b, inputs[0].0.ty());
+        let arguments: Vec<_> =
+            inputs.iter().flat_map(|z| [*z.0, *z.1]).map(|part| b.cast_float(part, b.f64())).collect();
+        let result = leaves(b, call_pure(b, self.symbols, name, &arguments, b.struct_type(&[b.f64(), b.f64()])));
+        Complex(Number::new(b, b.cast_float(result[0], ty)), Number::new(b, b.cast_float(result[1], ty)))
     }
 
     /// The complex derivative with respect to each input.

@@ -12,7 +12,8 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
     let mut declare = |name: &str, arguments: &[Value], result| symbols.declare(name, &Type::of_all(arguments), result);
     let is_set = |pointer| b.compare_pointers(IntPredicate::Ne, pointer, b.null());
     let results = match (plain_name(symbol), &call.arguments()[..]) {
-        ("realloc", &[old, size]) => {
+        ("realloc" | "reallocarray", &[old, size, ref count @ ..]) => {
+            let size = count.iter().fold(size, |size, &count| b.muli(size, count));
             let (malloc, free) = (declare("malloc", &[size], Some(b.ptr())), declare("free", &[old], None));
             let measure = declare("malloc_usable_size", &[old], Some(size.ty()));
             let new = b.call(malloc, &[size]).result(0);
@@ -48,6 +49,14 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
         ("memcpy" | "memmove" | "__memcpy_chk" | "__memmove_chk" | "qopt_cuda_copy", &[to, from, size, ..]) => {
             b.move_bytes(to, from, size);
             vec![to]
+        }
+        ("mempcpy", &[to, from, size]) => {
+            b.move_bytes(to, from, size);
+            vec![b.element_at(to, b.i8(), size)]
+        }
+        ("bzero" | "explicit_bzero", &[to, size]) => {
+            b.zero_bytes(to, size);
+            vec![]
         }
         ("memset" | "__memset_chk" | "qopt_cuda_fill", &[to, byte, size, ..]) => {
             b.zero_bytes(to, size).set_operand(1, Builder::after_definition(byte).cast_signed(byte, b.i8()));

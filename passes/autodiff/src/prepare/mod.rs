@@ -6,15 +6,18 @@ mod complex;
 mod heap;
 mod numerical;
 mod rounding;
+mod words;
 mod x86;
 
 pub use aggregates::{assemble, leaf_types, leaves};
 
 use crate::library::{Model, listed_model};
 use crate::requests::demangled;
-use qopt_ad::attributes::{ALIAS, INACTIVE, LIKE};
-use qopt_ir::{Builder, Call, Diagnostic, Function, HashMap, HashSet, Op, Result, Symbols, ValueMap, erase_dead_ops};
-use qopt_reversal::{CallGraph, copy_function};
+use qopt_ad::attributes::{ALIAS, INACTIVE, LIKE, PARAMETER_NAMES};
+use qopt_ir::{
+    Attr, Builder, Call, Diagnostic, Function, HashMap, HashSet, Op, Result, Symbols, ValueMap, erase_dead_ops,
+};
+use qopt_reversal::{CallGraph, base_pointer, copy_function};
 
 /// A callee from LLVM that is larger than this was left out of line for a reason.
 const SMALL_CALLEE: usize = 400;
@@ -30,6 +33,8 @@ pub struct Program {
     pub rule: &'static str,
     /// The user's name for each copy.
     names: HashMap<Function, &'static str>,
+    /// The user's name for each of the root's parameters, where it is known.
+    pub parameter_names: Vec<&'static str>,
 }
 
 impl Program {
@@ -46,9 +51,10 @@ impl Program {
         let mut names: HashMap<_, _> =
             copier.copies.iter().map(|(original, &copy)| (copy, original.symbol())).collect();
         names.insert(root, function.symbol());
-        let program = Self { root, functions, rule, names };
+        let program = Self { root, functions, rule, names, parameter_names: parameter_names(function) };
         for &function in &program.functions {
             aggregates::flatten(function, |call| program.callee(call, symbols).is_some());
+            words::simplify(function);
             rounding::mark_rounded_values(function);
             erase_dead_ops(*function);
         }
@@ -132,6 +138,9 @@ impl Copier<'_> {
         let ops = function.body().descendants();
         let mut size = ops.len();
         for op in ops {
+            if op.is_erased() {
+                continue;
+            }
             // These promises hold for one run of the op, and the backward sweep makes a second.
             for name in [ALIAS, "alias_scopes", "noalias_scopes", "access_groups"] {
                 op.remove_attr(name);
@@ -140,6 +149,7 @@ impl Copier<'_> {
             match call.and_then(|call| Some((call, self.symbols.callee(call).filter(|&f| self.looks_inside(f))?))) {
                 Some((call, callee)) => size += self.enter(call, callee, size)?,
                 None if is_hint(op) => op.erase(),
+                None if is_atomic_on_stack(op) => qopt_ad::lower_atomic(op),
                 None if call.and_then(|call| self.symbols.callee(call)).is_some_and(|f| f.has_attr(self.rule)) => {}
                 None => {
                     let _ = x86::expand(op)
@@ -172,6 +182,21 @@ impl Copier<'_> {
         call.replace_with(&map.apply_all(&copy.body().terminator().operands()));
         Ok(ops.len())
     }
+}
+
+fn parameter_names(function: Function) -> Vec<&'static str> {
+    let attributes = function.attr("passthrough").and_then(Attr::as_array).unwrap_or_default();
+    let listed =
+        attributes.into_iter().filter_map(Attr::as_array).find(|pair| pair[0].as_str() == Some(PARAMETER_NAMES));
+    let names = listed.and_then(|pair| pair[1].as_str()).unwrap_or_default().split(',');
+    // A front end appends a suffix to the parts of a struct.
+    names.map(|name| name.split('.').next().unwrap_or(name)).collect()
+}
+
+/// A derivative starts no thread, so none can share its stack.
+fn is_atomic_on_stack(op: Op) -> bool {
+    (op.is("llvm.atomicrmw") || op.is("llvm.cmpxchg"))
+        && base_pointer(op.operand(0)).defined_by("llvm.alloca").is_some()
 }
 
 fn is_hint(op: Op) -> bool {

@@ -3,11 +3,12 @@
 //! Adding a constant so large that the sum's last place is 1, or a table's step, rounds the other term. That sum's
 //! bits, and the sum less the constant, are steps with no slope, so the ops that take them are marked inactive.
 
+use crate::analysis::moved_operands;
 use qopt_ad::attributes::INACTIVE;
 use qopt_ir::{Function, Value};
 
-/// How far a pattern is followed through selects, branches and spills.
-const DEPTH: usize = 4;
+/// How far a pattern is followed through selects, branches, vectors, barriers and spills.
+const DEPTH: usize = 8;
 
 pub fn mark_rounded_values(function: Function) {
     for op in function.walk() {
@@ -61,14 +62,18 @@ fn magic_of_sum(value: Value, depth: usize) -> Option<i32> {
 fn agreed(value: Value, depth: usize, find: fn(Value, usize) -> Option<i32>) -> Option<i32> {
     let (op, depth) = (value.defining_op()?, depth.checked_sub(1)?);
     let sources = match op.name() {
-        "arith.select" => op.operands().split_off(1),
+        "llvm.extractelement" => vec![op.operand(0)],
+        "llvm.insertelement" => {
+            let chain = std::iter::successors(Some(op), |insert| insert.operand(0).defined_by("llvm.insertelement"));
+            chain.map(|insert| insert.operand(1)).collect()
+        }
         "scf.if" => op.blocks().into_iter().map(|block| block.terminator().operand(value.position())).collect(),
-        // A `volatile` variable, which keeps the compiler from cancelling the constant.
-        "llvm.load" if op.has_attr("volatile_") => {
+        // A variable that is `volatile` or passed to a barrier, which keeps the compiler from cancelling the constant.
+        "llvm.load" if op.has_attr("volatile_") || op.operand(0).defined_by("llvm.alloca").is_some() => {
             let earlier = std::iter::successors(op.previous(), |op| op.previous());
             vec![earlier.take(16).find(|store| store.is("llvm.store") && store.operand(1) == op.operand(0))?.operand(0)]
         }
-        _ => return None,
+        _ => moved_operands(op)?,
     };
     let first = find(sources[0], depth)?;
     sources[1..].iter().all(|&source| find(source, depth) == Some(first)).then_some(first)

@@ -1,6 +1,7 @@
 //! Rewrites the x86 instructions that SIMD libraries spell as intrinsics or as inline assembly, element by element.
 
-use qopt_ir::{Attr, Builder, FloatPredicate, Op, Value};
+use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Value};
+use std::ops::Range;
 
 /// Returns whether `op` was such an instruction, and has been replaced.
 pub fn expand(op: Op) -> bool {
@@ -16,8 +17,12 @@ pub fn expand(op: Op) -> bool {
             return true;
         }
         (Some(assembly), _) => single_instruction(b, op, assembly, text("constraints").unwrap_or_default()),
+        (_, Some(intrinsic)) if intrinsic.contains(".maskstore.p") => {
+            store_by_elements(b, op);
+            return true;
+        }
         (_, Some(intrinsic)) => intrinsic_by_elements(b, op, intrinsic),
-        _ => None,
+        _ => extreme_element(b, op),
     };
     replacement.inspect(|&value| op.replace_with(&[value])).is_some()
 }
@@ -87,13 +92,66 @@ fn single_instruction(b: &Builder, op: Op, assembly: &str, constraints: &str) ->
     }
 }
 
+fn extreme_element(b: &Builder, op: Op) -> Option<Value> {
+    let name = match op.name().strip_prefix("llvm.intr.vector.reduce.")? {
+        "fmax" => "arith.maxnumf",
+        "fmin" => "arith.minnumf",
+        _ => return None,
+    };
+    (0..length(op.operand(0))).map(|index| element(b, op.operand(0), index)).reduce(|x, y| b.apply(name, &[x, y]))
+}
+
+fn length(vector: Value) -> i64 {
+    vector.ty().shape()[0]
+}
+
+/// Masks are read by their sign bits.
+fn is_negative(b: &Builder, mask: Value) -> Value {
+    if mask.ty().is_integer() {
+        return b.cmpi(IntPredicate::Slt, mask, b.zero(mask.ty()));
+    }
+    let sign = b.apply("math.copysign", &[b.float(mask.ty(), 1.0), mask]);
+    b.cmpf(FloatPredicate::Olt, sign, b.zero(sign.ty()))
+}
+
+/// The element, among a power of two of them, that the low bits of `selector` name.
+fn pick(b: &Builder, vector: Value, among: Range<i64>, selector: Value) -> Value {
+    let low = b.andi(selector, b.int(selector.ty(), among.end - among.start - 1));
+    let choose = |other, k| {
+        let is_named = b.cmpi(IntPredicate::Eq, low, b.int(low.ty(), k - among.start));
+        b.select(is_named, element(b, vector, k), other)
+    };
+    among.clone().skip(1).fold(element(b, vector, among.start), choose)
+}
+
+fn load_if(b: &Builder, condition: Value, pointer: Value, other: Value) -> Value {
+    b.if_else(condition, &[other.ty()], |b| vec![b.load(other.ty(), pointer)], |_| vec![other]).result(0)
+}
+
+/// `maskstore(base, mask, values)`
+fn store_by_elements(b: &Builder, op: Op) {
+    for index in 0..length(op.operand(2)) {
+        let value = element(b, op.operand(2), index);
+        let place = b.element_at(op.operand(0), value.ty(), b.int(b.i64(), index));
+        b.if_then(is_negative(b, element(b, op.operand(1), index)), |b| _ = b.store(value, place));
+    }
+    op.erase();
+}
+
 fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> {
     let words: Vec<_> = intrinsic.split('.').collect();
-    let (&operation, &form) = (words.get(1)?, words.get(2)?);
+    let (operation, form) = match (*words.get(1)?, words.get(2)) {
+        ("dpps" | "dppd", _) => ("dp", "p"),
+        ("permps", _) => ("permvar", "p"),
+        (operation @ ("blendvps" | "blendvpd"), _) => (&operation[..6], "p"),
+        ("gather" | "maskload" | "permvar" | "vpermilvar", _) => (words[1], "p"),
+        (operation, form) => (operation.trim_end_matches("14"), *form?),
+    };
     let at = |operand, index| element(b, op.operand(operand), index);
     // A scalar form leaves all but the first element as they are.
     let is_changed = |index| index == 0 || form.starts_with('p');
-    let per_half = 128 / i64::from(op.results().first()?.ty().element().width()?);
+    let float = op.results().first()?.ty().element();
+    let per_half = 128 / i64::from(float.width()?);
     let formula: &dyn Fn(i64) -> Value = match operation {
         "max" | "min" => &|i| extremum(b, operation, at(0, i), at(1, i)),
         "addsub" => &|i| if i % 2 == 0 { b.subf(at(0, i), at(1, i)) } else { b.addf(at(0, i), at(1, i)) },
@@ -110,9 +168,31 @@ fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> 
                 &[at(operand, first), at(operand, first + 1)],
             )
         },
-        "blendv" => &|i| {
-            let sign = b.apply("math.copysign", &[b.float(at(2, i).ty(), 1.0), at(2, i)]);
-            b.select(b.cmpf(FloatPredicate::Olt, sign, b.zero(sign.ty())), at(1, i), at(0, i))
+        "blendv" => &|i| b.select(is_negative(b, at(2, i)), at(1, i), at(0, i)),
+        "permvar" => &|i| pick(b, op.operand(0), 0..length(op.operand(0)), at(1, i)),
+        "vpermilvar" => &|i| {
+            let (first, selector) = (i / per_half * per_half, at(1, i));
+            let selector = if per_half == 2 { b.shrui(selector, b.int(selector.ty(), 1)) } else { selector };
+            pick(b, op.operand(0), first..first + per_half, selector)
+        },
+        "dp" => {
+            let mask = op.operand(2).constant_int()?;
+            &move |i| {
+                let chosen = (0..per_half).filter(|k| mask >> (4 + k) & 1 == 1 && mask >> (i % per_half) & 1 == 1);
+                let products = chosen.map(|k| i / per_half * per_half + k).map(|k| b.mulf(at(0, k), at(1, k)));
+                products.reduce(|x, y| b.addf(x, y)).unwrap_or_else(|| b.zero(float))
+            }
+        }
+        "maskload" => &|i| {
+            load_if(b, is_negative(b, at(1, i)), b.element_at(op.operand(0), float, b.int(b.i64(), i)), b.zero(float))
+        },
+        // `gather(others, base, indices, mask, scale)`
+        "gather" => &|i| match i < length(op.operand(2)) {
+            true => {
+                let offset = b.muli(b.cast_signed(at(2, i), b.i64()), b.cast_signed(op.operand(4), b.i64()));
+                load_if(b, is_negative(b, at(3, i)), b.element_at(op.operand(1), b.i8(), offset), at(0, i))
+            }
+            false => b.zero(float),
         },
         "round" | "cmp" => {
             op.set_attr(qopt_ad::attributes::INACTIVE, b.unit_attr());

@@ -3,11 +3,13 @@
 mod arithmetic;
 mod math;
 mod memory;
+mod mixed;
 mod number;
 mod vectors;
 
 pub use math::slopes_of_math;
-pub use memory::{MAY_HOLD_ADDRESS, is_address_like};
+pub use memory::{ADDRESS_BITS, MAY_HOLD_ADDRESS, MUST_BE_ZERO, is_address_like};
+pub use mixed::{MIXED, TENTATIVE};
 pub use number::Number;
 
 pub fn register(registry: &mut qopt_ir::Registry) {

@@ -5,7 +5,12 @@
 
 mod extremes;
 mod final_reads;
+mod openmp;
+mod private_memory;
 pub mod privatize;
+mod shared_sums;
+
+pub use openmp::mark_parallel_loops;
 
 use qopt_ad::{Mode, RequestOp};
 use qopt_ir::{ForOp, Function, HashMap, Op, Symbols, erase_dead_ops};

@@ -8,9 +8,11 @@
 //! [`outline`] moves the workers' loop into a function for the thread pool.
 
 mod outline;
+mod promised;
 mod split;
 
 pub use outline::outline;
+pub use promised::{forget_promises, share_promised_loops};
 
 use crate::access::{Access, Facts, Kind};
 use crate::buffers::Buffers;
@@ -36,6 +38,7 @@ const BLOCK_UNIT: &str = "qopt.block_unit";
 const HEAVY_ITERATION: f64 = 60.0;
 /// A loop with less of its function's work is not worth the code that sharing adds.
 const LEAST_SHARE: f64 = 0.05;
+const WORK_PER_WORKER: f64 = 1e6;
 
 struct Plan {
     root: ForOp,
@@ -44,6 +47,10 @@ struct Plan {
     /// Whether the first worker may add to the copied arrays themselves, since no other worker reaches them.
     spares_first_copy: bool,
     checks: Checks,
+    /// The work, in the vectoriser's units, that makes waking a thread worthwhile.
+    work_per_worker: f64,
+    /// Whether iterations leave records for the backward sweep, so that each worker needs a tape that lasts.
+    lends_tapes: bool,
 }
 
 /// An array of which each worker has its own copy.
@@ -55,6 +62,7 @@ struct Copied {
 
 pub fn share_loops(function: Function, always: bool, symbols: &mut Symbols) {
     let mut roots = outermost_loops(*function);
+    roots.retain(|root| !root.ancestors().any(|around| around.has_attr(WORKERS)));
     let total: f64 = roots.iter().copied().map(scalar_nest).sum();
     roots.retain(|&root| always || scalar_nest(root) > LEAST_SHARE * total && may_be_large(root));
     for root in roots {
@@ -81,7 +89,7 @@ fn may_be_large(root: ForOp) -> bool {
     (is_heavy || is_search()) && !is_short && !root.ancestors().any(|around| around.is("scf.while"))
 }
 
-fn plan(root: ForOp, facts: &Facts) -> Result<Plan, Missed> {
+fn check_form(root: ForOp) -> Result<(), Missed> {
     if root.step().constant_int() != Some(1) || root.is_unsigned() || root.counter().ty() != root.context().i64() {
         return Err(Missed::new(*root, "it does not count up by one in 64 bits"));
     }
@@ -89,6 +97,11 @@ fn plan(root: ForOp, facts: &Facts) -> Result<Plan, Missed> {
     if !root.captures().iter().all(is_plain) {
         return Err(Missed::new(*root, "it uses a value that cannot be handed to a thread"));
     }
+    Ok(())
+}
+
+fn plan(root: ForOp, facts: &Facts) -> Result<Plan, Missed> {
+    check_form(root)?;
     let reductions = Reductions::of(root)?;
     let mut shared = facts.accesses(*root).map_err(Missed::unknown_effects)?;
     let buffers = Buffers::of(root)?;
@@ -119,7 +132,15 @@ fn plan(root: ForOp, facts: &Facts) -> Result<Plan, Missed> {
     {
         return Err(Missed::new(table.op, "iterations add to an array through a table that may change"));
     }
-    Ok(Plan { root, reductions, copied, spares_first_copy, checks })
+    Ok(Plan {
+        root,
+        reductions,
+        copied,
+        spares_first_copy,
+        checks,
+        work_per_worker: WORK_PER_WORKER,
+        lends_tapes: false,
+    })
 }
 
 impl Copied {

@@ -10,8 +10,7 @@ use qopt_ir::{Block, Builder, FloatPredicate, ForOp, IntPredicate, Symbols, Valu
 
 /// Enough blocks for each worker that uneven iterations even out, and few enough that starting one costs little.
 const BLOCKS_PER_WORKER: i64 = 16;
-/// The work, in the vectoriser's units, that makes waking a thread worthwhile; and that for each byte of its copies.
-const WORK_PER_WORKER: f64 = 1e6;
+/// The work, in the vectoriser's units, that pays for one byte of a worker's copies.
 const WORK_PER_BYTE: f64 = 2.0;
 
 /// Where a worker's copy of an array lies: `length` bytes at `place` among its copies, for the offsets from `start` on.
@@ -24,6 +23,11 @@ struct Copy {
 pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
     let root = plan.root;
     let b = &Builder::before(*root);
+    let tapes = plan.lends_tapes.then(|| {
+        let threads = b.call(symbols.declare("qopt_thread_count", &[], Some(b.i64())), &[]).result(0);
+        b.call(symbols.declare("qopt_tape_lend", &[b.i64()], Some(b.ptr())), &[threads]).result(0)
+    });
+    let switch_to = |b: &Builder, tape| b.value("ad.tape_switch", &[tape], b.ptr());
     let (zero, one, count, mark) = (b.long(0), b.long(1), b.trip_count(root), b.tape_mark());
     let (workers, bounds) = choose_workers(b, plan, facts, always, symbols);
     let is_shared = b.cmpi(IntPredicate::Sgt, workers, one);
@@ -39,6 +43,7 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
     let (inits, neutral) = (root.inits(), plan.reductions.neutral(b, &root.inits()));
 
     let work = |b: &Builder, worker| {
+        let previous = tapes.map(|tapes| switch_to(b, b.load(b.ptr(), b.element_at(tapes, b.ptr(), worker))));
         if let Some(all_copies) = all_copies {
             let has_copies = b.cmpi(IntPredicate::Sge, worker, spared);
             let own = b.offset_by(all_copies, b.muli(b.subi(worker, spared), copy_bytes));
@@ -63,6 +68,7 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
                 copy.results()
             });
         mark_scaffolding(each_block);
+        previous.inspect(|&previous| _ = switch_to(b, previous));
         each_block.results()
     };
     let totals = on_each_worker(b, workers, &neutral, work, |b, x, y| plan.reductions.combine(b, x, y));
@@ -117,13 +123,15 @@ fn on_each_worker(
 /// Returns the number of workers, and the least and greatest offset in each copied array if there are several.
 fn choose_workers(b: &Builder, plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) -> (Value, Vec<Value>) {
     let work = b.mulf(trips(b, plan.root), work_of(b, plan.root.body(), plan.root, facts));
-    let is_large = b.ori(b.boolean(always), b.cmpf(FloatPredicate::Ogt, work, b.float(b.f64(), 2.0 * WORK_PER_WORKER)));
+    let is_large =
+        b.ori(b.boolean(always), b.cmpf(FloatPredicate::Ogt, work, b.float(b.f64(), 2.0 * plan.work_per_worker)));
     let threads = b.call(symbols.declare("qopt_thread_count", &[], Some(b.i64())), &[]).result(0);
     let alone = [vec![b.long(1)], vec![b.long(0); 2 * plan.copied.len()]].concat();
     let shared = |b: &Builder| {
         let bounds = find_bounds(b, plan, facts, threads);
         let bytes = bounds.chunks(2).fold(b.long(0), |bytes, pair| b.addi(bytes, b.subi(pair[1], pair[0])));
-        let setup = b.addf(b.mulf(real(b, bytes), b.float(b.f64(), WORK_PER_BYTE)), b.float(b.f64(), WORK_PER_WORKER));
+        let setup =
+            b.addf(b.mulf(real(b, bytes), b.float(b.f64(), WORK_PER_BYTE)), b.float(b.f64(), plan.work_per_worker));
         let useful = b.apply("arith.minnumf", &[b.divf(work, setup), real(b, threads)]);
         let useful = if always { threads } else { b.value("arith.fptosi", &[useful], b.i64()) };
         let is_safe = plan.checks.emit(b, facts, b.cmpi(IntPredicate::Sgt, useful, b.long(1)));
