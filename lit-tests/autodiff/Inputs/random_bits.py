@@ -86,7 +86,12 @@ FORMATS = [
 
 def program(seed):
     rng = random.Random(seed)
-    names = {**rng.choice(FORMATS), "SIGN": "((U)1 << WIDTH - 1)", "ONE": "BITS(1)", "MANTISSA": "(((U)1 << DIGITS) - 1)"}
+    names = {
+        **rng.choice(FORMATS),
+        "SIGN": "((U)1 << WIDTH - 1)",
+        "ONE": "BITS(1)",
+        "MANTISSA": "(((U)1 << DIGITS) - 1)",
+    }
     steps = [
         rng.choice(SETTINGS).format(*(rng.choice(STEPS).format(small=rng.randint(1, 2)) for _ in range(2)))
         for _ in range(rng.randint(1, 3))

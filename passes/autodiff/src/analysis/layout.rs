@@ -210,6 +210,14 @@ impl Layout {
         cells.fold(Kinds::NONE, |kinds, cell| kinds | cell.kind)
     }
 
+    /// Whether `float`s and pointers that seem to share a place may really do so. What is known about an argument's
+    /// memory, or about a plain array of `float`s, comes from pointers that may reach unrelated objects too.
+    pub fn may_mix_pointers(&self, points_to: &PointsTo, pointer: Value) -> bool {
+        let is_dense = |cell: &Cell| cell.kind == Kinds::F32 && cell.offset.stride == 4;
+        let is_array = |object: Object| self.cells[object].iter().any(is_dense);
+        !points_to.reaches_argument(pointer) && !points_to.objects_of(pointer).any(is_array)
+    }
+
     pub fn anywhere_in(&self, object: Object) -> Kinds {
         self.cells[object].iter().fold(Kinds::NONE, |kinds, cell| kinds | cell.kind)
     }

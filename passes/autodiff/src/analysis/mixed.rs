@@ -21,7 +21,7 @@ impl Mixed {
                 // What is left of a shadow pointer must not be taken for the adjoints of `float`s.
                 Step::Access(access) if access.is_store && access.value.ty() == op.context().f32() => {
                     let may_hold_pointer = layout.at(points_to, access.pointer, 4).any_of(Kinds::POINTER);
-                    if may_hold_pointer && !is_nested && !points_to.reaches_argument(access.pointer) {
+                    if may_hold_pointer && !is_nested && layout.may_mix_pointers(points_to, access.pointer) {
                         mixed
                             .objects
                             .extend(points_to.objects_of(access.pointer).filter(|&o| activity.is_object_active(o)));
@@ -35,9 +35,11 @@ impl Mixed {
                     (access.pointer, moves_words || moves_pieces && activity.is_active(access.value))
                 }
                 Step::Bulk(bulk) if bulk.from.is_some() => {
-                    // What is known about an argument's pointers mixes unrelated memory.
-                    let wide =
-                        if points_to.reaches_argument(bulk.to) { Kinds::F64 } else { Kinds::F64 | Kinds::POINTER };
+                    let wide = if layout.may_mix_pointers(points_to, bulk.to) {
+                        Kinds::F64 | Kinds::POINTER
+                    } else {
+                        Kinds::F64
+                    };
                     let cells = layout.copied_by(points_to, &bulk);
                     (bulk.to, Cell::floats_meet(&cells, wide) || cells.is_empty() && layout.floats.has_both_widths())
                 }

@@ -3,6 +3,10 @@
 //!
 //! An integer is active when it carries a float's bits, and the analysis tracks which floats those are.
 
+mod lanes;
+
+pub use lanes::Lane;
+
 use super::flows::{Flows, Step, is_pointer_like};
 use super::points_to::{Object, Origin, PointsTo, UNKNOWN, is_constant_global};
 use super::{Access, Class, Interface, Kinds, Layout};
@@ -10,8 +14,7 @@ use crate::library::Model;
 use crate::prepare::Program;
 use qopt_ad::attributes::INACTIVE;
 use qopt_ad::{Activity as Given, STATEFUL};
-use qopt_ir::{Context, HashMap, Op, Type, Value};
-use std::collections::VecDeque;
+use qopt_ir::{HashMap, Op, Type, Value};
 
 /// What an integer carries. For any other node, all that matters is whether it is zero.
 type Carried = u8;
@@ -47,32 +50,6 @@ struct Edge {
     accepts: Carried,
     /// What it makes `to` carry, and what it asks of `from`. `None` passes on what arrives.
     converts: Option<(Carried, Carried)>,
-}
-
-/// A float within a value: the float itself, or one whose lowest bit is bit `position` of an integer.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Lane {
-    pub float: Type,
-    pub position: i64,
-    /// Whether the integer may be half-way through arithmetic, and not the bits of any float of interest.
-    pub is_computed: bool,
-    /// Whether the bits may instead be floats of the other width, which then have lanes too.
-    pub is_tentative: bool,
-    /// Whether it is no float's bits, but a float that was converted to the integer.
-    pub is_count: bool,
-}
-
-impl Lane {
-    /// A float as it is in a register or in memory.
-    pub fn at(float: Type, position: i64) -> Self {
-        Self { float, position, is_computed: false, is_tentative: false, is_count: false }
-    }
-
-    /// The lanes of a word that is a `double` or two `float`s.
-    pub fn of_either_width(cx: Context, position: i64) -> [Self; 3] {
-        let lanes = [(cx.f64(), position), (cx.f32(), position), (cx.f32(), position + 32)];
-        lanes.map(|(float, position)| Self { is_tentative: true, ..Self::at(float, position) })
-    }
 }
 
 #[derive(Default)]
@@ -170,49 +147,6 @@ impl Activity {
             next = sources.get(&node).and_then(|all| all.iter().find(|node| !seen.contains(node)).copied());
         }
         path
-    }
-
-    /// The tangents that go with a value across a loop, branch or call.
-    pub fn lanes(&self, value: Value) -> Vec<Lane> {
-        let mut lanes = self.unshifted_lanes(value);
-        // Later masks and shifts must find the mantissa where it is.
-        if let ([lane], Some(&shift)) = (&mut lanes[..], self.shifts.get(&value)) {
-            let digits = if lane.float.width() == Some(64) { 52 } else { 23 };
-            lane.position = if shift > -digits { lane.position.min(shift) } else { lane.position };
-        }
-        if self.is_active(value) && value.ty().is_integer() && self.varied[&Node::Value(value)] & COUNT != 0 {
-            lanes.push(Lane { is_count: true, ..Lane::at(value.context().f64(), 0) });
-        }
-        lanes
-    }
-
-    fn unshifted_lanes(&self, value: Value) -> Vec<Lane> {
-        let (ty, node) = (value.ty(), Node::Value(value));
-        if !self.is_active(value) || !(is_number(ty) || ty.is_integer()) {
-            return vec![];
-        }
-        if is_number(ty) {
-            return vec![Lane::at(ty, 0)];
-        }
-        let (varied, useful) = (self.varied[&node] & WIDTHS, self.useful[&node]);
-        let lane =
-            |float, position| Lane { is_computed: self.varied[&node] & CERTAIN != 0, ..Lane::at(float, position) };
-        let width = [varied & useful, varied].into_iter().find(|&one| one == F32 || one == F64);
-        match (varied, width.unwrap_or(self.usual_width), i64::from(ty.width().unwrap_or(0))) {
-            (0, ..) | (_, _, ..32) => vec![],
-            (_, _, bits @ 64..) if self.varied[&node] & SEEN == SEEN && useful & WIDTHS == WIDTHS => {
-                (0..bits / 64).flat_map(|k| Lane::of_either_width(value.context(), 64 * k)).collect()
-            }
-            // The upper half of a double, as C's math libraries handle it.
-            (_, F64, 32) if varied == F64 => vec![lane(value.context().f64(), -32)],
-            (_, F64, bits @ 64..) => (0..bits / 64).map(|k| lane(value.context().f64(), 64 * k)).collect(),
-            (_, _, bits) => (0..bits / 32).map(|k| lane(value.context().f32(), 32 * k)).collect(),
-        }
-    }
-
-    /// The same for a value that is loaded or stored.
-    pub fn lanes_in_memory(&self, value: Value) -> Vec<Lane> {
-        self.unshifted_lanes(value).into_iter().map(|lane| Lane { is_computed: false, ..lane }).collect()
     }
 
     fn is_node_active(&self, node: Node) -> bool {
@@ -354,42 +288,6 @@ impl Activity {
         }
     }
 
-    fn find_shifts(&self) -> HashMap<Value, i64> {
-        let (mut next, mut pending) = (HashMap::<Value, Vec<Value>>::default(), VecDeque::new());
-        for edge in self.edges.iter().filter(|edge| self.is_node_active(edge.from) && self.is_node_active(edge.to)) {
-            match (edge.from, edge.to) {
-                (_, Node::Value(to)) if !to.ty().is_integer() => {}
-                (Node::Value(from), Node::Value(to)) if from.ty().is_integer() => {
-                    next.entry(from).or_default().push(to)
-                }
-                (_, Node::Value(to)) if to.ty().width() == Some(32) && self.varied[&edge.to] & WIDTHS == F64 => {
-                    pending.push_back((to, -32))
-                }
-                (_, Node::Value(to)) => pending.push_back((to, 0)),
-                _ => {}
-            }
-        }
-        let mut shifts = HashMap::default();
-        while let Some((value, shift)) = pending.pop_front() {
-            // Beyond that, only the sign and the exponent are left.
-            let digits = if self.varied[&Node::Value(value)] & F64 != 0 { 52 } else { 23 };
-            if shift <= -digits || shifts.contains_key(&value) {
-                continue;
-            }
-            shifts.insert(value, shift);
-            for &to in next.get(&value).into_iter().flatten() {
-                let amount = |op: Op| op.operand(1).constant_int().map_or(0, |amount| amount.clamp(0, 128));
-                let moved = to.defining_op().map_or(0, |op| match op.name() {
-                    "arith.shli" => amount(op),
-                    "arith.shrui" | "arith.shrsi" => -amount(op),
-                    _ => 0,
-                });
-                pending.push_back((to, shift + moved));
-            }
-        }
-        shifts
-    }
-
     /// What reaches each node from `seeds`, along the edges or against them.
     fn spread(&self, seeds: Vec<Node>, is_forward: bool) -> HashMap<Node, Carried> {
         let mut leaving = HashMap::<Node, Vec<&Edge>>::default();
@@ -434,7 +332,7 @@ fn carried_by(access: &Access, points_to: &PointsTo, layout: &Layout) -> Option<
         (4, _) => F32,
         (_, 0) => WIDTHS,
         // A shadow pointer must not be taken for two `float`s.
-        (_, F32) if kinds.any_of(Kinds::POINTER) && !points_to.reaches_argument(access.pointer) => WIDTHS | SEEN,
+        (_, F32) if kinds.any_of(Kinds::POINTER) && layout.may_mix_pointers(points_to, access.pointer) => WIDTHS | SEEN,
         (_, known) => known | seen(known),
     };
     // The evidence about what an argument reaches through other pointers mixes unrelated memory.
