@@ -14,6 +14,8 @@ const REMEDY: &str = "install clang 22 (Debian: clang-22; conda-forge: clangxx=2
 /// A header that needs no installing: its name in `#include <…>`, and its text.
 pub type Header = (&'static str, &'static str);
 
+const SYSTEM_LIBRARIES: [&str; 3] = ["-lm", "-lpthread", "-ldl"];
+
 const OWN_HEADER: Header = ("qopt.h", include_str!("../include/qopt.h"));
 
 /// clang with the flags that decide what the source means. The headers last as long as the folder.
@@ -111,6 +113,9 @@ pub fn pass_through(flags: &Flags, extra: &[&str], headers: &[Header]) -> Result
 
 /// Links `items` with libm, and with the C++ library if anything needs it.
 pub fn link(items: &[Item], flags: &Flags, output: &Path) -> Result<()> {
+    if let Some(mut linker) = plain_link(items, flags, output) {
+        return run(&mut linker, REMEDY).map(drop).context("cannot link");
+    }
     let mut clang = Command::new(llvm_tool("clang"));
     clang.arg("-Qunused-arguments").args(flags.compile.iter().filter(|flag| *flag == "-v"));
     if llvm_tool("ld.lld").exists() {
@@ -122,7 +127,7 @@ pub fn link(items: &[Item], flags: &Flags, output: &Path) -> Result<()> {
     add_items(&mut clang, items);
     if !["-r", "-nostdlib", "-nodefaultlibs"].iter().any(|flag| flags.has(flag)) {
         let library = if flags.has("-stdlib=libc++") { "-lc++" } else { "-lstdc++" };
-        clang.args(["-Wl,--push-state,--as-needed", library, "-lm", "-lpthread", "-ldl", "-Wl,--pop-state"]);
+        clang.args(["-Wl,--push-state,--as-needed", library]).args(SYSTEM_LIBRARIES).arg("-Wl,--pop-state");
     }
     if flags.has_prefix("-fopenmp") {
         clang.args([
@@ -135,4 +140,33 @@ pub fn link(items: &[Item], flags: &Flags, output: &Path) -> Result<()> {
         ]);
     }
     run(clang.arg("-o").arg(as_operand(output)), REMEDY).map(drop).context("cannot link")
+}
+
+/// The command that clang gave for a link without options when qopt was built, if the files that it names are still there.
+fn plain_link(items: &[Item], flags: &Flags, output: &Path) -> Option<Command> {
+    let object = |item: &Item| match item {
+        Item::File(path, None) if path.extension().is_some_and(|end| end == "o" || end == "a") => {
+            Some(as_operand(path))
+        }
+        _ => None,
+    };
+    let objects: Vec<PathBuf> = items.iter().map(object).collect::<Option<_>>()?;
+    let words = shlex::split(include_str!(concat!(env!("OUT_DIR"), "/link-line.txt")))?;
+    let is_current = words.iter().all(|word| !word.starts_with('/') || Path::new(word).exists());
+    let has_libraries =
+        |word: &String| word.strip_prefix("-L").is_some_and(|folder| Path::new(folder).join("libstdc++.so").exists());
+    let is_plain = !flags.has("-v") && std::env::var_os("LIBRARY_PATH").is_none();
+    let (program, words) = words.split_first().filter(|_| is_plain && is_current && words.iter().any(has_libraries))?;
+    let mut linker = Command::new(program);
+    for word in words {
+        match word.as_str() {
+            "OUTPUT" => linker.arg(as_operand(output)),
+            "INPUTS" => {
+                linker.arg("--gc-sections").args(&objects).args(["--push-state", "--as-needed", "-lstdc++"]);
+                linker.args(SYSTEM_LIBRARIES).arg("--pop-state")
+            }
+            _ => linker.arg(word),
+        };
+    }
+    Some(linker)
 }

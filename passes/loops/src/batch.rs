@@ -8,7 +8,7 @@
 //! The function around the loop is then treated as a derivative, so it must do no float arithmetic of its own.
 
 use crate::access::{Access, Facts, Kind, fresh_alias_class};
-use crate::emit::{Build, mark_scaffolding};
+use crate::emit::{Build, WHOLE_BLOCKS, mark_scaffolding};
 use crate::extent::Extent;
 use crate::prepare::privatize::privatize_where_possible;
 use qopt_ad::attributes::{ALIAS, DERIVATIVE};
@@ -121,6 +121,7 @@ fn batch(root: ForOp, symbols: &Symbols) -> Option<()> {
     };
     let count = b.select(apart, b.andi(b.trip_count(root), b.long(-BATCH)), b.long(0));
     let middle = b.addi(root.lower(), b.cast_signed(count, root.lower().ty()));
+    inlined.set_attr(WHOLE_BLOCKS, b.i64_attr(BATCH));
     inlined.set_operand(1, b.minsi(middle, root.upper()));
     root.set_operands(&[&[middle, root.upper(), root.step()], &inlined.results()[..]].concat());
     mark_scaffolding(root);

@@ -9,7 +9,7 @@
 //! The loop in the middle can then be vectorised. Takes innermost loops that count up by one.
 
 use crate::access::Facts;
-use crate::emit::{Build, mark_scaffolding};
+use crate::emit::{Build, WHOLE_BLOCKS, mark_scaffolding};
 use qopt_analysis::Poly;
 use qopt_ir::{Builder, ForOp, Function, IntPredicate, Op, Value, ValueMap};
 
@@ -130,6 +130,7 @@ fn split(root: ForOp, [head, tail]: Margins) {
         mark_scaffolding(copy);
         copy.results()
     };
+    root.remove_attr(WHOLE_BLOCKS);
     let inits = if head > 0 { boundary(&b, [lower, start], &root.inits()) } else { root.inits() };
     if tail > 0 {
         let uses = root.results().into_iter().map(Value::uses).collect::<Vec<_>>();

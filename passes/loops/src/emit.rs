@@ -8,6 +8,8 @@ use qopt_reversal::VARIABLE;
 pub const CACHE_LINE: i64 = 64;
 /// Unit attribute that [`mark_scaffolding`] sets.
 pub const SCAFFOLDING: &str = "qopt.scaffolding";
+/// Integer on a loop: a power of two that divides its trip count.
+pub const WHOLE_BLOCKS: &str = "qopt.whole_blocks";
 /// Integer on a loop that is [`SCAFFOLDING`]: the loop in its body runs in vectors of this many lanes.
 pub const LANES: &str = "qopt.lanes";
 

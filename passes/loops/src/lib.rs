@@ -30,7 +30,7 @@ mod traffic;
 mod vectorize;
 mod zeros;
 
-use qopt_ad::attributes::DERIVATIVE;
+use qopt_ad::attributes::{DERIVATIVE, MAPPING};
 use qopt_ir::{Attr, Call, Function, Op, Options, Pass, Registry, Result, Symbols, erase_dead_ops};
 use qopt_reversal::VECTORIZED;
 
@@ -155,7 +155,7 @@ fn for_each_modest_derivative(module: Op, run: fn(Function)) -> Result<()> {
 
 /// Whether a loop stands for blocks or threads of a launch, or lies in one. Its shape is not ours to change.
 fn is_launch(op: Op) -> bool {
-    std::iter::once(op).chain(op.ancestors()).chain(op.walk()).any(|op| op.has_attr("qopt.mapping"))
+    std::iter::once(op).chain(op.ancestors()).chain(op.walk()).any(|op| op.has_attr(MAPPING))
 }
 
 fn is_left_over(op: Op) -> bool {

@@ -145,6 +145,8 @@ impl Checks {
     fn unwrapped(&mut self, facts: &Facts, poly: &Poly, access: &Access, scope: Op) -> Option<Poly> {
         poly.substitute(|atom| {
             let moving = facts.as_wrapped(atom).filter(|(inner, _)| !facts.is_invariant(inner, scope));
+            // A narrower one, such as `i & 15`, is meant to wrap.
+            let moving = moving.filter(|(_, range)| range.high >= i32::MAX.into());
             let plain = moving.and_then(|(inner, range)| {
                 let inner = self.unwrapped(facts, &inner, access, scope)?;
                 let values = Access { offset: inner.clone(), bytes: Poly::default(), ..access.clone() };

@@ -13,6 +13,9 @@ pub fn use_memory(reserve: fn(usize) -> *mut u8, release: Release) {
     SOURCE.get_or_init(|| (reserve, release));
 }
 
+/// Vector code may touch a few elements after the end. A whole huge page keeps the mapping aligned to one.
+const SLACK: usize = 2 << 20;
+
 pub struct Pages {
     pub start: *mut u8,
     pub length: usize,
@@ -23,7 +26,9 @@ impl Pages {
     /// Stops the program if the system refuses, since a derivative has no way to fail.
     pub fn reserve(length: usize, purpose: &str) -> Self {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let start = unsafe {
+            libc::mmap(ptr::null_mut(), length.saturating_add(SLACK), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        };
         if start == libc::MAP_FAILED {
             let cause = std::io::Error::last_os_error();
             qopt_failure::stop(None, format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
@@ -55,7 +60,7 @@ impl Drop for Pages {
     fn drop(&mut self) {
         match self.release {
             Some(release) => release(self.start),
-            None => _ = unsafe { libc::munmap(self.start.cast(), self.length) },
+            None => _ = unsafe { libc::munmap(self.start.cast(), self.length + SLACK) },
         }
     }
 }

@@ -132,6 +132,7 @@ pub fn stages(plan: &Plan) -> Stages {
         stages.widths.iter_mut().for_each(|width| *width = (*width).min(1 << trips.max(native).ilog2()));
         stages.masked_tail &= trips % stages.narrowest() != 0;
     }
+    stages.masked_tail &= !stages.leave_nothing_of(plan.root);
     stages.widths.dedup();
     stages
 }

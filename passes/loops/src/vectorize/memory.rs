@@ -3,10 +3,10 @@
 use super::plan::Pattern;
 use super::widen::{Mask, Widener};
 use crate::access::{Access, is_on_tape};
-use crate::emit::{Build, CACHE_LINE, inherit_alias, lane_count};
+use crate::emit::{Build, CACHE_LINE, SCAFFOLDING, inherit_alias, lane_count};
 use crate::pack::PADDED;
 use qopt_ad::LinearBuilder;
-use qopt_ad::attributes::MAPPING;
+use qopt_ad::attributes::{MAPPING, PARALLEL};
 use qopt_ir::{Attr, Builder, Op, Type, Value};
 
 /// How many levels of address arithmetic are repeated for each lane.
@@ -102,6 +102,10 @@ impl Widener<'_> {
                     Some(mask) if is_private => {
                         b.store_elements(b.select(mask, value, b.load_elements(value.ty(), start)), start)
                     }
+                    Some(mask) if !accumulates && self.may_rewrite_neighbours(op) => {
+                        let old = b.load_elements(value.ty(), start);
+                        b.store_elements(b.select(ordered(mask), ordered(value), old), start)
+                    }
                     Some(mask) => {
                         let (mut value, mask) = (ordered(value), ordered(mask));
                         if accumulates {
@@ -161,6 +165,20 @@ impl Widener<'_> {
                 .map(|(name, value)| (name, Attr::int(b.i32(), value)));
             b.op("llvm.intr.prefetch").operands(&[b.bytes_after(start, ahead + line)]).attrs(&hints).build();
         }
+    }
+
+    /// A store under a mask is slow before AVX-512. The tape has room after its last array, so idle lanes may write
+    /// back what they find there, unless another thread could be at work on it.
+    fn may_rewrite_neighbours(&self, op: Op) -> bool {
+        let is_shared = |around: Op| {
+            // A function that threads are handed is an `llvm.func`.
+            [SCAFFOLDING, PARALLEL, MAPPING].iter().any(|name| around.has_attr(name)) || around.is("llvm.func")
+        };
+        is_on_tape(op)
+            && !self.plan.target.has_gather
+            && self.plan.direction(self.plan.access(op)) == Some(1)
+            && op.operand(0).ty().is_float()
+            && !op.ancestors().any(is_shared)
     }
 
     /// Whether idle lanes may touch their elements too.

@@ -13,10 +13,10 @@ use super::plan::Plan;
 use super::stencil::Carries;
 use super::widen::Widener;
 use crate::access::Facts;
-use crate::emit::{Build, accumulate_unless_zero, mark_finished};
+use crate::emit::{Build, WHOLE_BLOCKS, accumulate_unless_zero, mark_finished};
 use crate::span::Checks;
 use qopt_ad::TapeBuilder;
-use qopt_ir::{Builder, HashMap, IntPredicate, Op, Type, Value, ValueMap};
+use qopt_ir::{Attr, Builder, ForOp, HashMap, IntPredicate, Op, Type, Value, ValueMap};
 
 pub struct Stages {
     /// Falling powers of two.
@@ -28,6 +28,11 @@ pub struct Stages {
 impl Stages {
     pub fn narrowest(&self) -> i64 {
         *self.widths.last().expect("there is a stage")
+    }
+
+    /// Whether the whole blocks are known to cover all iterations.
+    pub fn leave_nothing_of(&self, root: ForOp) -> bool {
+        root.attr(WHOLE_BLOCKS).and_then(Attr::as_int).is_some_and(|factor| factor % self.widths[0] == 0)
     }
 }
 
@@ -43,7 +48,7 @@ pub fn rewrite(plan: &Plan, facts: &Facts, stages: &Stages, checks: &Checks) {
     let untouched = [vec![b.long(0)], root.inits()].concat();
     let vector_part = |b: &Builder| Emitter::new(b, plan, facts, stages, [lower, step, count]).emit(b);
     let results = b.if_else(worthwhile, &Type::of_all(&untouched), vector_part, |_| untouched.clone()).results();
-    if stages.masked_tail && checks.is_empty() && plan.finite.is_empty() {
+    if (stages.masked_tail || stages.leave_nothing_of(root)) && checks.is_empty() && plan.finite.is_empty() {
         return root.replace_with(&results[1..]);
     }
     let mut next = b.cast_signed(b.addi(lower, b.muli(results[0], step)), root.lower().ty());

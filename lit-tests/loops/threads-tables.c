@@ -1,0 +1,58 @@
+// Loops that add through a table or through a search, and a short loop of heavy iterations, give the same gradient on
+// one thread as on three.
+
+// RUN: qopt build %s --remarks -o %t 2>&1 | FileCheck %s
+// RUN: OMP_NUM_THREADS=1 %t > %t.alone
+// RUN: OMP_NUM_THREADS=3 %t > %t.shared
+// RUN: python3 %S/Inputs/random_loops.py compare %t.shared %t.alone
+// RUN: OMP_NUM_THREADS=3 %t | cmp - %t.shared
+// The sums are grouped differently, which shows that the threads were used.
+// RUN: for f in springs nearest channels; do test "$(grep $f %t.alone)" != "$(grep $f %t.shared)" || exit 1; done
+
+#include <math.h>
+#include <stdio.h>
+
+void __enzyme_autodiff(void *, ...);
+extern int enzyme_dup, enzyme_const;
+
+enum { N = 200000, M = 40 };
+static double room[2 * M], shadow[2 * M];
+static int ends[2 * N];
+
+double springs(int n, const int *end, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: threads-tables.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int e = 0; e < n; e++) sum += sin(x[end[2 * e]] - 0.7 * x[end[2 * e + 1]]);
+  return sum;
+}
+
+double nearest(int n, const int *end, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: threads-tables.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int i = 0; i < n; i++) {
+    double best = 1e9, point = sin(i);
+    for (int c = 0; c < n / 5000; c++) best = fmin(best, (x[c] - point) * (x[c] - point));
+    sum += best;
+  }
+  return sum;
+}
+
+double channels(int n, const int *end, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: threads-tables.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int c = 1; c < n / 30000; c++)
+    for (int i = c; i < n; i++) sum += sin(x[i & 15] * c + i);
+  return sum;
+}
+
+#define PRINT(f)                                                                                          \
+  __enzyme_autodiff((void *)f, enzyme_const, n, enzyme_const, ends, enzyme_dup, room + M, shadow + M);    \
+  for (int i = 0; i < 2 * M; i++) printf(#f "%d %.17g 1\n", i, shadow[i]), shadow[i] = 0;
+
+int main(void) {
+  volatile int n = N;
+  for (int i = 0; i < 2 * M; i++) room[i] = cos(i);
+  // Some indices are negative.
+  for (int i = 0; i < 2 * N; i++) ends[i] = (long)i * i % 71 - 33;
+  PRINT(springs) PRINT(nearest) PRINT(channels)
+}
