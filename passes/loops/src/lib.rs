@@ -27,6 +27,7 @@ mod sums;
 pub mod target;
 mod threads;
 mod traffic;
+mod unswitch;
 mod vectorize;
 mod zeros;
 
@@ -63,6 +64,7 @@ pub fn register(registry: &mut Registry) {
         }),
         Pass::new("reshape-loops", "Split and fuse a derivative's loops, so that they vectorise well", |module, _| {
             for_each_modest_derivative(module, |function| {
+                unswitch::unswitch_guards(function);
                 recurrences::split_recurrences(function);
                 fuse::fuse_loops(function);
                 boundaries::split_boundaries(function);

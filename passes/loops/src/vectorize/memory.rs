@@ -104,6 +104,8 @@ impl Widener<'_> {
                     }
                     Some(mask) if !accumulates && self.may_rewrite_neighbours(op) => {
                         let old = b.load_elements(value.ty(), start);
+                        // LLVM would otherwise make a masked store of it again.
+                        old.defining_op().expect("it was loaded").set_attr("volatile_", b.unit_attr());
                         b.store_elements(b.select(ordered(mask), ordered(value), old), start)
                     }
                     Some(mask) => {
