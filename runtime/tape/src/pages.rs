@@ -40,7 +40,7 @@ impl Pages {
         match SOURCE.get() {
             // Launch after launch asks for the same large stretch and keeps a little of it.
             Some(&(reserve, release)) => {
-                Self { start: reserve(2 * length), length: 2 * length, release: Some(release) }
+                Self { start: reserve(2 * length + SLACK), length: 2 * length, release: Some(release) }
             }
             None => Self::reserve(length, "the tape"),
         }
