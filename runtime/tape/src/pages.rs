@@ -3,13 +3,14 @@
 use std::ptr;
 use std::sync::OnceLock;
 
+type Reserve = fn(usize) -> *mut u8;
 type Release = fn(*mut u8);
 
 /// How to take memory and give it back, if not from the system.
-static SOURCE: OnceLock<(fn(usize) -> *mut u8, Release)> = OnceLock::new();
+static SOURCE: OnceLock<(Reserve, Release)> = OnceLock::new();
 
 /// Makes tapes from now on lie in other memory, such as a GPU can reach.
-pub fn use_memory(reserve: fn(usize) -> *mut u8, release: Release) {
+pub fn use_memory(reserve: Reserve, release: Release) {
     SOURCE.get_or_init(|| (reserve, release));
 }
 
