@@ -46,6 +46,41 @@ class Qjit(unittest.TestCase):
             np.testing.assert_allclose(probabilities, np.eye(2**wires)[1])
             self.assertEqual(twice, 2 * wires)
 
+    def test_gradients_through_computed_matrices(self):
+        def turn(angle, words):
+            generator = qml.matrix(qml.pauli.string_to_pauli_word(words), wire_order=range(len(words)))
+            return jnp.exp(0.3j * angle) * (jnp.cos(angle) * np.eye(len(generator)) + 1j * jnp.sin(angle) * generator)
+
+        @catalyst.qjit
+        @qml.qnode(qml.device("lightning.qubit", wires=3))
+        def energy(x):
+            for wire in range(3):
+                qml.Rot(1.0, 2.0 + wire, 3.0, wire)
+            qml.QubitUnitary(turn(x[0], "XY") @ turn(x[1], "ZX"), [2, 0])
+            qml.ctrl(qml.QubitUnitary(turn(x[2], "Y"), 1), 0)
+            qml.adjoint(qml.QubitUnitary(turn(x[3], "YZ"), [1, 2]))
+            qml.U3(x[0], x[1], x[2], 0)
+            entry = x[4] + 1j * x[5] ** 2
+            matrix = jnp.kron(jnp.array([[x[0], entry], [entry.conj(), 1]]), np.array([[2, 1j], [-1j, 0]]))
+            return qml.expval(qml.Hermitian(matrix, [1, 0]) @ qml.X(2))
+
+        compiled, x = qopt.compile(energy), np.linspace(0.2, 1.3, 6)
+        value, gradient = compiled.value_and_grad()(x)
+        np.testing.assert_allclose(value, compiled(x))
+        differences = [(compiled(x + step) - compiled(x - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
+        np.testing.assert_allclose(gradient, differences, atol=1e-7)
+
+    def test_a_matrix_has_no_second_derivative(self):
+        @qml.qnode(qml.device("lightning.qubit", wires=1))
+        def turned(x):
+            qml.QubitUnitary(jnp.cos(x) * np.eye(2) + 1j * jnp.sin(x) * (1 - np.eye(2)), 0)
+            return qml.expval(qml.Z(0))
+
+        slope = qopt.compile(catalyst.qjit(catalyst.grad(turned)))
+        np.testing.assert_allclose(slope(0.3), -2 * np.sin(0.6))
+        with self.assertRaisesRegex(qopt.CompileError, "twice"):
+            slope.grad()(0.3)
+
     def test_a_failed_assertion_is_an_exception(self):
         @catalyst.qjit
         def checked(x):

@@ -5,6 +5,7 @@ use qopt_circuit::{Action, Control, ExecutionBuilder, Gate, RegionBuilder, Unita
 use qopt_gates::Vocabulary;
 use qopt_ir::{Attr, Builder, IntPredicate, Op, Result, Value};
 
+use crate::matrices;
 use crate::tensors::{element, with_buffer};
 
 const GATES: [&str; 8] =
@@ -43,11 +44,20 @@ pub fn convert(b: &Builder, op: Op, Layout(parameter_count, target_count): Layou
             b.with_control_values(&wanted, |controls| projector_phase(b, angle, parameters[1], targets, controls));
         }
         _ => {
-            if let Some(unitary) = unitary(b, op, parameters, targets)? {
-                let mut unitary = if op.has_attr("adjoint") { unitary.inverse(b) } else { unitary };
+            let (mut parameters, mut steps) = (parameters.to_vec(), vec![]);
+            if op.is("quantum.unitary") && matrices::may_vary(op, parameters[0], targets.len()) {
+                (steps, parameters[0]) = matrices::split_unitary(b, parameters[0], targets);
+            }
+            steps.extend(unitary(b, op, &parameters, targets)?);
+            if op.has_attr("adjoint") {
+                steps = steps.into_iter().rev().map(|step| step.inverse(b)).collect();
+            }
+            if !steps.is_empty() {
                 b.with_control_values(&wanted, |controls| {
-                    unitary.controls.extend(controls);
-                    unitary.build(b)
+                    for mut step in steps {
+                        step.controls.extend(controls);
+                        step.build(b);
+                    }
                 });
             }
         }
@@ -60,10 +70,13 @@ pub fn dimension(op: Op, qubits: &[Value]) -> Result<i64> {
     op.require((1..=60).contains(&qubits.len()), "acts on 1 to 60 qubits").map(|()| 1 << qubits.len())
 }
 
+pub fn rotation(b: &Builder, word: &str) -> Action {
+    Action::PauliRotation(b.string_attr(word).as_str().unwrap_or_default())
+}
+
 /// `None` for the identity.
 fn unitary(b: &Builder, op: Op, parameters: &[Value], qubits: &[Value]) -> Result<Option<Unitary>> {
     let (mut parameters, mut controls) = (parameters.to_vec(), &qubits[..0]);
-    let rotation = |word: String| Action::PauliRotation(b.string_attr(&word).as_str().unwrap_or_default());
     let action = match (op.name(), op.attr(NAME).and_then(Attr::as_str).unwrap_or_default()) {
         ("quantum.custom", "Identity") => return Ok(None),
         ("quantum.custom", name) => {
@@ -80,10 +93,10 @@ fn unitary(b: &Builder, op: Op, parameters: &[Value], qubits: &[Value]) -> Resul
             parameters[0] = b.negf(parameters[0]);
             Action::Gate(Gate::GlobalPhase)
         }
-        ("quantum.multirz", _) => rotation("Z".repeat(qubits.len())),
+        ("quantum.multirz", _) => rotation(b, &"Z".repeat(qubits.len())),
         ("quantum.paulirot", _) => {
             let letters = op.attr(NAME).and_then(Attr::as_array).unwrap_or_default();
-            rotation(letters.into_iter().filter_map(Attr::as_str).collect())
+            rotation(b, &letters.into_iter().filter_map(Attr::as_str).collect::<String>())
         }
         _ => {
             let copy = |entries| b.value("circuit.matrix", &[entries, b.int(b.i64(), qubits.len() as i64)], b.i64());

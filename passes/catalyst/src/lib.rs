@@ -6,6 +6,7 @@
 
 mod derivatives;
 mod gates;
+mod matrices;
 mod modules;
 mod readouts;
 mod tensors;
@@ -13,6 +14,9 @@ mod wires;
 
 use qopt_circuit::ExecutionBuilder;
 use qopt_ir::{Attr, Builder, Function, Op, Options, Pass, Registry, Result, Symbols};
+
+/// Unit attribute on the module, while it is converted, if it asks for any derivative.
+const DIFFERENTIATED: &str = "catalyst.differentiated";
 
 pub fn register(registry: &mut Registry) {
     qopt_ad::register(registry);
@@ -33,7 +37,10 @@ fn run(module: Op, _: &Options) -> Result<()> {
             _ => {}
         }
     }
-    wires::convert(module)
+    if module.walk().iter().any(|op| op.dialect() == "ad") {
+        module.set_attr(DIFFERENTIATED, module.context().unit_attr());
+    }
+    wires::convert(module).map(|()| module.remove_attr(DIFFERENTIATED))
 }
 
 fn callee(symbols: &Symbols, op: Op) -> Result<Function> {

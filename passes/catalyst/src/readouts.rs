@@ -7,6 +7,7 @@ use qopt_circuit::{QubitBuilder, QubitKey, ReadoutBuilder, constant_size};
 use qopt_ir::{Attr, Builder, Call, DYNAMIC, Function, Op, Result, Symbols, Type, Value};
 
 use crate::gates::dimension;
+use crate::matrices;
 use crate::tensors::{convert_number, element, generate, generate_buffer, repeat, with_buffer};
 
 pub fn convert(b: &Builder, op: Op) -> Result<Vec<Value>> {
@@ -14,6 +15,9 @@ pub fn convert(b: &Builder, op: Op) -> Result<Vec<Value>> {
     let mean_or_variance = |name| b.entry(b.value(name, &operands, b.i64()), b.zero(b.i64()));
     Ok(vec![match &op.name()["quantum.".len()..] {
         "namedobs" => named(b, op)?,
+        "hermitian" if is_only_averaged(op) && matrices::may_vary(op, operands[0], operands.len() - 1) => {
+            matrices::hermitian(b, operands[0], &operands[1..])
+        }
         "hermitian" => hermitian(b, op, operands[0], &operands[1..])?,
         "tensor" => operands[1..].iter().fold(operands[0], |left, &right| product(b, left, right)),
         "hamiltonian" => {
@@ -33,6 +37,12 @@ pub fn convert(b: &Builder, op: Op) -> Result<Vec<Value>> {
         }
         name => return table(b, op, name),
     }])
+}
+
+/// Shots measure a sum term by term, which keeps the mean of an observable but not its variance or samples.
+fn is_only_averaged(observable: Op) -> bool {
+    let is_part = |user: Op| (user.is("quantum.tensor") || user.is("quantum.hamiltonian")) && is_only_averaged(user);
+    observable.result(0).users().all(|user| user.is("quantum.expval") || is_part(user))
 }
 
 fn hermitian(b: &Builder, op: Op, matrix: Value, qubits: &[Value]) -> Result<Value> {

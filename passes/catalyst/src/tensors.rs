@@ -112,18 +112,23 @@ fn call_library(b: &Builder, name: &str, argument: Value, result: Option<Type>) 
     b.call(symbols.declare(name, &[argument.ty()], result), &[argument])
 }
 
+/// The real and the imaginary part of a real or complex tensor.
+pub fn halves(b: &Builder, tensor: Value) -> [Value; 2] {
+    match tensor.ty().element().complex_part() {
+        Some(part) => {
+            ["stablehlo.real", "stablehlo.imag"].map(|name| b.value(name, &[tensor], tensor.ty().with_element(part)))
+        }
+        None => [tensor, b.zero(tensor.ty())],
+    }
+}
+
 /// Lends `reader` the elements of an operand of `op` as complex doubles in memory.
 pub fn with_buffer<T>(b: &Builder, op: Op, tensor: Value, shape: &[i64], reader: impl FnOnce(Value) -> T) -> Result<T> {
     let part = tensor.ty().element().complex_part();
     let fits = tensor.ty().shape() == shape && part.unwrap_or(tensor.ty().element()).is_float();
     op.require(fits, format_args!("takes a {} here", b.f64().complex().tensor(shape)))?;
     let (flat, count) = (flatten(b, tensor), element_count(tensor.ty()));
-    let halves = match part {
-        Some(part) => {
-            ["stablehlo.real", "stablehlo.imag"].map(|name| b.value(name, &[flat], flat.ty().with_element(part)))
-        }
-        None => [flat, b.zero(flat.ty())],
-    };
+    let halves = halves(b, flat);
     let buffer = call_library(b, "malloc", b.int(b.i64(), 16 * count), Some(b.ptr())).result(0);
     repeat(b, b.int(b.index(), count), &[], |b, index, _| {
         let place = b.element_at(buffer, b.f64().array(2), index);

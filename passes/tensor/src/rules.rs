@@ -12,7 +12,7 @@ use qopt_ir::{Builder, Op, Registry, Result, Value};
 use qopt_stablehlo::{Kind, inverse, other_axes, pick};
 
 /// On an `array.detach` around which only first derivatives come out right, and once those have been taken.
-pub(crate) const ONCE: &str = "first_order";
+pub const ONCE: &str = "first_order";
 const SPENT: &str = "differentiated";
 
 /// The ops that only move elements.
@@ -58,7 +58,7 @@ pub(crate) fn register(registry: &mut Registry) {
     add_unary("array.fourier", |op, adjoint| Ok(adjoint.fourier_pairs(!op.has_attr("inverse")).value));
     registry.add_forward_rule("array.detach", |b, op, _| {
         if op.has_attr(SPENT) {
-            return Err(op.error("cannot differentiate an eigendecomposition twice"));
+            return Err(op.error("cannot differentiate a decomposition or the matrix of a gate twice"));
         }
         if op.has_attr(ONCE) {
             op.set_attr(SPENT, b.unit_attr());
