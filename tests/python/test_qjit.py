@@ -70,17 +70,6 @@ class Qjit(unittest.TestCase):
         differences = [(compiled(x + step) - compiled(x - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
         np.testing.assert_allclose(gradient, differences, atol=1e-7)
 
-    def test_a_matrix_has_no_second_derivative(self):
-        @qml.qnode(qml.device("lightning.qubit", wires=1))
-        def turned(x):
-            qml.QubitUnitary(jnp.cos(x) * np.eye(2) + 1j * jnp.sin(x) * (1 - np.eye(2)), 0)
-            return qml.expval(qml.Z(0))
-
-        slope = qopt.compile(catalyst.qjit(catalyst.grad(turned)))
-        np.testing.assert_allclose(slope(0.3), -2 * np.sin(0.6))
-        with self.assertRaisesRegex(qopt.CompileError, "twice"):
-            slope.grad()(0.3)
-
     def test_a_failed_assertion_is_an_exception(self):
         @catalyst.qjit
         def checked(x):

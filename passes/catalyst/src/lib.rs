@@ -13,9 +13,9 @@ mod tensors;
 mod wires;
 
 use qopt_circuit::ExecutionBuilder;
-use qopt_ir::{Attr, Builder, Function, Op, Options, Pass, Registry, Result, Symbols};
+use qopt_ir::{Attr, Builder, Function, HashSet, Op, Options, Pass, Registry, Result, Symbols};
 
-/// Unit attribute on the module, while it is converted, if it asks for any derivative.
+/// Unit attribute on the module, while it is converted, if it asks for derivatives and none is of another.
 const DIFFERENTIATED: &str = "catalyst.differentiated";
 
 pub fn register(registry: &mut Registry) {
@@ -37,7 +37,8 @@ fn run(module: Op, _: &Options) -> Result<()> {
             _ => {}
         }
     }
-    if module.walk().iter().any(|op| op.dialect() == "ad") {
+    let requests = module.walk().into_iter().filter(|op| op.dialect() == "ad");
+    if requests.map(Op::enclosing::<Function>).collect::<HashSet<_>>().len() == 1 {
         module.set_attr(DIFFERENTIATED, module.context().unit_attr());
     }
     wires::convert(module).map(|()| module.remove_attr(DIFFERENTIATED))
