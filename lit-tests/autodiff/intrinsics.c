@@ -1,7 +1,7 @@
 // x86 intrinsics that select elements or touch memory, and complex `long double`.
 
 // RUN: qopt build -Og -march=haswell %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-3: agrees
+// CHECK-COUNT-4: agrees
 
 #include "Inputs/check.h"
 #include <complex.h>
@@ -28,7 +28,16 @@ double extended(double *x, int n) {
   return creall(cexpl(z) / w) + cabsl(z * w);
 }
 
+// As Eigen reduces the argument of its sine.
+double reduced(double *x, int n) {
+  __m128 y = _mm_set_ps(5 * x[3], 5 * x[2], 5 * x[1], 5 * x[0]), shifted = y + 0x1.8p23f;
+  __asm__ volatile("" : "+m"(shifted));
+  __m128 rest = y - (shifted - 0x1.8p23f);
+  return 0.1 * rest[0] * rest[2] + 0.1 * (((__m128i)shifted)[1] & 1);
+}
+
 int main(void) {
+  AGREE_AS_FLOAT(reduced);
   AGREE(masked);
   AGREE_AS_FLOAT(permuted);
   AGREE(extended);

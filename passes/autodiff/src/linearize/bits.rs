@@ -394,8 +394,11 @@ fn masked(b: &Builder, term: Term, mask: Value) -> Option<Term> {
     let (top, is_double) = (term.top(), width(source.lane.float) == 64 && !source.lane.is_tentative);
     match mask.constant_int().filter(|_| top < 64) {
         Some(mask) => {
+            let cut = i64::from(mask.trailing_zeros());
             let is_upper_half =
-                is_double && i64::from(mask.trailing_zeros()) == term.position + 32 && mask >> top & 1 == 1;
+                is_double && (cut == term.position + 32 || cut == 32 && term.position < 0) && mask >> top & 1 == 1;
+            // LLVM clears the few lowest bits before a shift that drops them anyway.
+            let bottom = cut.clamp(bottom, bottom + 4).min(63);
             // Without its few highest bits a mantissa wraps around, but has the same slope.
             let reach = bottom + i64::from((mask >> bottom).trailing_ones());
             let keeps_both_ends =

@@ -5,10 +5,13 @@
 
 use crate::analysis::moved_operands;
 use qopt_ad::attributes::INACTIVE;
-use qopt_ir::{Function, Value};
+use qopt_ir::{Function, Op, Value};
+use qopt_reversal::base_pointer;
 
 /// How far a pattern is followed through selects, branches, vectors, barriers and spills.
 const DEPTH: usize = 8;
+/// How many ops may lie between a spill and its reload.
+const NEARBY: usize = 32;
 
 pub fn mark_rounded_values(function: Function) {
     for op in function.walk() {
@@ -69,12 +72,24 @@ fn agreed(value: Value, depth: usize, find: fn(Value, usize) -> Option<i32>) -> 
         }
         "scf.if" => op.blocks().into_iter().map(|block| block.terminator().operand(value.position())).collect(),
         // A variable that is `volatile` or passed to a barrier, which keeps the compiler from cancelling the constant.
-        "llvm.load" if op.has_attr("volatile_") || op.operand(0).defined_by("llvm.alloca").is_some() => {
-            let earlier = std::iter::successors(op.previous(), |op| op.previous());
-            vec![earlier.take(16).find(|store| store.is("llvm.store") && store.operand(1) == op.operand(0))?.operand(0)]
+        "llvm.load" if op.has_attr("volatile_") || base_pointer(op.operand(0)).defined_by("llvm.alloca").is_some() => {
+            stored_before(op)
         }
         _ => moved_operands(op)?,
     };
-    let first = find(sources[0], depth)?;
+    let first = find(*sources.first()?, depth)?;
     sources[1..].iter().all(|&source| find(source, depth) == Some(first)).then_some(first)
+}
+
+/// What a load reads, by the stores just before it: one value, or else all the elements of a vector.
+fn stored_before(load: Op) -> Vec<Value> {
+    let (pointer, earlier) = (load.operand(0), std::iter::successors(load.previous(), |op| op.previous()).take(NEARBY));
+    let is_beside = |op: &Op| op.is("llvm.store") && base_pointer(op.operand(1)) == base_pointer(pointer);
+    let stores: Vec<Op> = earlier.filter(is_beside).collect();
+    let exact = stores.iter().find(|store| store.operand(1) == pointer && store.operand(0).ty() == load.result(0).ty());
+    let is_behind_barrier = || base_pointer(pointer).users().any(|user| user.is("llvm.inline_asm"));
+    match exact {
+        Some(store) => vec![store.operand(0)],
+        None => stores.iter().filter(|_| is_behind_barrier()).map(|store| store.operand(0)).collect(),
+    }
 }
