@@ -303,6 +303,10 @@ impl Linearizer<'_> {
             "arith.subi" => {
                 either(&|term, other| Some(if other == 1 { term.times(b, one()) } else { term.negated(b) }))
             }
+            "llvm.intr.usub.sat" => {
+                let is_positive = b.cmpi(IntPredicate::Ugt, primal(0), primal(1));
+                either(&|term, other| Some(if other == 1 { term } else { term.negated(b) }.only_if(b, is_positive)))
+            }
             "arith.muli" => either(&|term, other| Some(term.times(b, real("arith.sitofp", other)))),
             "arith.divui" => terms(0).map(|term| term.times(b, b.divf(one(), real("arith.uitofp", 1)))).collect(),
             "arith.divsi" => terms(0).map(|term| term.times(b, b.divf(one(), real("arith.sitofp", 1)))).collect(),
