@@ -165,6 +165,10 @@ impl Layout {
         for &(op, _) in &flows.steps {
             match op.name().strip_prefix("arith.") {
                 Some("bitcast") => related.observe(op),
+                // A longer shift puts an integer into the exponent.
+                Some("shli") if op.operand(1).constant_int().is_some_and(|amount| amount < 8) => {
+                    related.unite(op.operand(0), op.result(0))
+                }
                 Some(name) if ARITHMETIC.contains(&name) => {
                     let inputs = op.operands().into_iter().take(if name.starts_with("sh") || name.starts_with("div") {
                         1
