@@ -20,6 +20,7 @@ mod sinking;
 
 use crate::legalize::SOURCE_TYPE;
 use memory::Memory;
+use qopt_ir::llvm::demangle;
 use qopt_ir::{Builder, Call, Function, Op, Options, Result, Symbols, Type, Value, ValueMap};
 
 pub(crate) const OPTIONS: &[(&str, &str)] = &[
@@ -28,15 +29,29 @@ pub(crate) const OPTIONS: &[(&str, &str)] = &[
 ];
 
 const DEEPEST_CALLS: usize = 32;
+/// For a function that launches kernels or asks for derivatives.
+const TO_PLAIN_LOOPS: &str =
+    "lower-markers,recognize-gpu-launch,check-gpu-races,gpu-to-loops,qopt-prepare-loops,autodiff,lower-tape";
+/// Every launch has ended, and none has failed, by the time the next op runs.
+const SUCCEEDING: [&str; 2] = ["qopt_cuda_synchronize", "qopt_cuda_last_error"];
 
 pub(crate) fn raise(module: Op, options: &Options) -> Result<()> {
     let name = entry_name(module, options.get("entry")?)?;
     let entry = || Symbols::new(module).function(&name).expect("the function was found");
     let settings = settings(entry(), options.get("arguments")?)?;
+    let has_markers =
+        |op: Op| op.symbol_name().is_some_and(|name| name.contains("__enzyme_") || name.contains("__qopt_gpu_"));
+    if module.walk().into_iter().any(|op| has_markers(op) || matches!(op.dialect(), "ad" | "simt")) {
+        module.run_pipeline(TO_PLAIN_LOOPS)?;
+    }
     module.run_pipeline("qopt-structure")?;
-    inline_calls(entry())?;
+    inline_calls(entry());
     specialise(entry(), &settings);
     module.run_pipeline("qopt-structure")?;
+    if let Some(call) = entry().find_all::<Call>().first() {
+        let name = demangle(call.callee().unwrap_or("a pointer"));
+        return Err(call.error(format!("cannot raise the call of `{name}`: it is recursive or has no body")));
+    }
     while sinking::sink_stores(entry()) {
         module.run_pipeline("canonicalize")?;
     }
@@ -67,9 +82,13 @@ pub(crate) fn raise(module: Op, options: &Options) -> Result<()> {
 fn entry_name(module: Op, wanted: Option<String>) -> Result<String> {
     let defined = module.find_all::<Function>().into_iter().filter(|function| function.entry().is_some());
     let names: Vec<&str> = defined.map(Function::symbol).collect();
-    match (wanted, &names[..]) {
-        (Some(name), _) if names.contains(&name.as_str()) => Ok(name),
-        (None, [only]) => Ok((*only).into()),
+    // A C++ function may be named without its parameters. Copies of it have a suffix.
+    let is_meant = |name: &&str| {
+        let is_short_for = |wanted: &String| !name.contains('.') && demangle(name).split('(').next() == Some(wanted);
+        wanted.as_ref().is_none_or(|wanted| name == wanted || is_short_for(wanted))
+    };
+    match names.iter().copied().filter(is_meant).collect::<Vec<_>>()[..] {
+        [only] => Ok(only.into()),
         _ => Err(module.error(format!("`raise-to-stablehlo` needs `entry=` to be one of: {}", names.join(", ")))),
     }
 }
@@ -93,24 +112,17 @@ fn settings(function: Function, text: Option<String>) -> Result<Vec<Option<i64>>
     })
 }
 
-fn inline_calls(function: Function) -> Result<()> {
+fn inline_calls(function: Function) {
     let symbols = Symbols::new(*function);
-    for _ in 0..DEEPEST_CALLS {
-        for call in function.find_all::<Call>() {
-            let callee = symbols
-                .callee(call)
-                .filter(|callee| callee.blocks().len() == 1 && *callee != function && !callee.is_variadic());
-            let unknown = || {
-                call.error(format!(
-                    "cannot raise the call of `{}`: it is recursive or has no body",
-                    call.callee().unwrap_or("a pointer")
-                ))
-            };
-            let body = callee.ok_or_else(unknown)?.body();
-            call.replace_with(&Builder::before(*call).clone_body(body, &call.arguments(), &mut ValueMap::new()));
+    let has_body = |callee: &Function| callee.blocks().len() == 1 && *callee != function && !callee.is_variadic();
+    for call in (0..DEEPEST_CALLS).flat_map(|_| function.find_all::<Call>()) {
+        let b = Builder::before(*call);
+        if let Some(callee) = symbols.callee(call).filter(has_body) {
+            call.replace_with(&b.clone_body(callee.body(), &call.arguments(), &mut ValueMap::new()));
+        } else if call.callee().is_some_and(|name| SUCCEEDING.contains(&name)) {
+            call.replace_with(&[b.zero(b.i32())]);
         }
     }
-    function.find_all::<Call>().first().map_or(Ok(()), |call| Err(call.error("cannot raise a recursive call")))
 }
 
 fn specialise(function: Function, settings: &[Option<i64>]) {
