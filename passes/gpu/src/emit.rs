@@ -8,7 +8,7 @@ pub const SHARED_ALIGNMENT: i64 = 64;
 /// The numbers of `llvm.atomicrmw`'s operations.
 pub const ADD: i64 = 1;
 pub const OR: i64 = 5;
-pub const UNSIGNED_MAX: i64 = 9;
+pub const SIGNED_MAX: i64 = 7;
 pub const ADD_FLOAT: i64 = 11;
 
 /// The `arith` op of each of those operations that has one.
@@ -18,9 +18,9 @@ pub const ATOMIC_OPERATIONS: [(i64, &str); 10] = [
     (3, "arith.andi"),
     (OR, "arith.ori"),
     (6, "arith.xori"),
-    (7, "arith.maxsi"),
+    (SIGNED_MAX, "arith.maxsi"),
     (8, "arith.minsi"),
-    (UNSIGNED_MAX, "arith.maxui"),
+    (9, "arith.maxui"),
     (10, "arith.minui"),
     (ADD_FLOAT, "arith.addf"),
 ];

@@ -33,6 +33,7 @@ pub fn lower(module: Op) -> Result<()> {
         }
         let is_parallel = |op| Level::of(op) == Some(Level::Blocks);
         atomics::ownership(blocks, is_parallel).into_iter().for_each(|(sum, ownership)| ownership.apply(sum));
+        keep_coordinates_narrow(blocks);
         workers.push(run_on_pool(flatten(blocks), prints, &mut symbols).symbol());
     }
     module.run_pipeline("symbol-dce,canonicalize,cse,loop-invariant-code-motion")?;
@@ -72,6 +73,17 @@ fn set_scalar_work_apart(launch: Launch) {
     let in_loop = |op: &Op| op.ancestors().take_while(|op| op.dialect() != "simt").any(|op| !op.is("scf.if"));
     if let Some(&first) = ops.iter().skip_while(|op| !is_heavy(op)).find(|op| is_scalar(op)).filter(|op| !in_loop(op)) {
         Builder::before(first).barrier();
+    }
+}
+
+/// The pool hands out ranges of which nothing is known. Read as 32-bit numbers, coordinates still have bounds.
+fn keep_coordinates_narrow(blocks: ForOp) {
+    let counters =
+        blocks.find_all::<ForOp>().into_iter().filter(|op| Level::of(**op) == Some(Level::Blocks)).map(ForOp::counter);
+    for narrow in counters.flat_map(|counter| counter.users()).filter(|op| op.is("arith.trunci")).map(|op| op.result(0))
+    {
+        let opaque = Builder::after_definition(narrow).apply("llvm.freeze", &[narrow]);
+        narrow.replace_uses_if(opaque, |using| Some(using.user) != opaque.defining_op());
     }
 }
 

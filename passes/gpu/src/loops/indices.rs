@@ -2,10 +2,11 @@
 //!
 //! `blockIdx.x * blockDim.x + threadIdx.x` and `i += blockDim.x * gridDim.x` are unsigned, so they may wrap, and
 //! nothing could be proved about subscripts or trip counts. A test before the launch stops the program if one would,
-//! and the sums are then marked as exact.
+//! and then the first is marked as exact, and the loop of the second becomes a counted one.
 
 use crate::emit::Build;
-use qopt_ir::{Builder, IntPredicate, Op, Symbols, Value, WhileOp};
+use qopt_analysis::{Analysis, Comparison, Formula, is_machine_integer};
+use qopt_ir::{Builder, IntPredicate, Op, Symbols, Value, ValueMap, WhileOp};
 use qopt_simt::Launch;
 
 pub fn rule_out_overflow(launch: Launch, symbols: &mut Symbols) {
@@ -25,16 +26,15 @@ pub fn rule_out_overflow(launch: Launch, symbols: &mut Symbols) {
     }
     sums.into_iter().for_each(|op| op.set_attr("overflowFlags", b.parse_attr("#arith.overflow<nsw, nuw>")));
 
-    for stride in launch.find_all::<WhileOp>().into_iter().filter_map(|op| Stride::of(op, launch)) {
-        let (ty, step) = (stride.bound.ty(), stride.sum.operand(stride.step));
-        let (flag, at_most, most) = match stride.is_signed {
-            true => ("nsw", IntPredicate::Sle, i64::MAX >> (64 - ty.width().unwrap_or(64))),
-            false => ("nuw", IntPredicate::Ule, -1),
+    for stride in launch.find_all::<WhileOp>().into_iter().rev().filter_map(|op| Stride::of(op, launch)) {
+        let (ty, step) = (stride.bound.ty(), stride.step);
+        let (at_most, most) = match stride.is_signed {
+            true => (IntPredicate::Sle, i64::MAX >> (64 - ty.width().unwrap_or(64))),
+            false => (IntPredicate::Ule, -1),
         };
         let fits = b.cmpi(at_most, stride.bound, b.subi(b.int(ty, most), b.subi(step, b.int(ty, 1))));
-        require(b.andi(b.cmpi(IntPredicate::Sgt, step, b.zero(ty)), fits), stride.sum);
-        stride.sum.set_operand(stride.step, b.maxsi(step, b.int(ty, 1)));
-        stride.sum.set_attr("overflowFlags", b.parse_attr(&format!("#arith.overflow<{flag}>")));
+        require(b.andi(b.cmpi(IntPredicate::Sgt, step, b.zero(ty)), fits), *stride.op);
+        stride.make_counted(b.maxsi(step, b.int(ty, 1)));
     }
 }
 
@@ -64,26 +64,56 @@ pub fn is_block_start(op: Op, block: Value, size: Value) -> bool {
     }
 }
 
-/// The end of `do { …; i += step } while (i < bound)`, where the step is made of the launch's sizes.
+/// `if (i < bound) do { …; i += step } while (i < bound)`, where the step is made of the launch's sizes.
 struct Stride {
-    sum: Op,
-    /// Which operand of the sum.
-    step: usize,
+    op: WhileOp,
+    counter: Value,
+    step: Value,
     bound: Value,
     is_signed: bool,
+    /// What each carried value is in the next iteration.
+    next: Vec<Value>,
 }
 
 impl Stride {
     fn of(op: WhileOp, launch: Launch) -> Option<Self> {
-        let test = qopt_analysis::Comparison::of(op.condition(), true)?;
-        let (next, bound, is_signed) = (test.left, test.right, test.predicate == IntPredicate::Slt);
-        test.is_strict().then_some(())?;
-        let sum = next.defined_by("arith.addi").filter(|_| qopt_analysis::is_machine_integer(next))?;
-        let step = (0..2).find(|&side| is_made_of_sizes(sum.operand(side), launch))?;
-        let counter = sum.operand(1 - step);
-        let is_counter = counter.defining_op().is_none() && counter.block() == op.before();
-        let is_fixed = [bound, sum.operand(step)].iter().all(|value| !value.is_defined_inside(*launch));
-        (is_counter && is_fixed).then_some(Self { sum, step, bound, is_signed })
+        let test =
+            Comparison::of(op.condition(), true).filter(|test| test.is_strict() && is_machine_integer(test.left))?;
+        let (sum, bound) = (test.left.defined_by("arith.addi")?, test.right);
+        let side = (0..2).find(|&side| is_made_of_sizes(sum.operand(side), launch))?;
+        let (step, counter) = (sum.operand(side), sum.operand(1 - side));
+        let handed_back =
+            |value: Value| if value.block() == op.after() { op.forwarded()[value.position()] } else { value };
+        op.after().body_ops().is_empty().then_some(())?;
+        let next: Vec<Value> = op.yielded().into_iter().map(handed_back).collect();
+        let is_counter = op.before().arguments().contains(&counter) && next[counter.position()] == test.left;
+        let is_fixed = [bound, step].iter().all(|value| !value.is_defined_inside(*launch));
+        let is_entered_in_range = || {
+            let mut analysis = Analysis::new();
+            let [first, end] = [op.operand(counter.position()), bound].map(|value| analysis.read(value, test.sign()));
+            analysis.proves(*op, &Formula::less(first, end))
+        };
+        let is_signed = test.predicate == IntPredicate::Slt;
+        (is_counter && is_fixed && is_entered_in_range()).then_some(Self { op, counter, step, bound, is_signed, next })
+    }
+
+    /// The new loop also carries the old one's results.
+    fn make_counted(&self, step: Value) {
+        let (op, b) = (self.op, Builder::before(*self.op));
+        let inits: Vec<Value> =
+            op.operands().into_iter().chain(op.result_types().into_iter().map(|ty| b.poison(ty))).collect();
+        let counted =
+            b.for_loop([op.operand(self.counter.position()), self.bound, step], &inits, |b, counter, carried| {
+                let mut copies = ValueMap::new();
+                let mut arguments = carried[..op.operand_count()].to_vec();
+                arguments[self.counter.position()] = counter;
+                let forwarded = b.clone_body(op.before(), &arguments, &mut copies).split_off(1);
+                [copies.apply_all(&self.next), forwarded].concat()
+            });
+        if !self.is_signed {
+            counted.set_attr("unsignedCmp", b.unit_attr());
+        }
+        op.replace_with(&counted.results()[op.operand_count()..]);
     }
 }
 

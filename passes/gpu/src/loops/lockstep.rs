@@ -253,7 +253,7 @@ impl Lockstep {
         self.adopt(&results, &new.results());
     }
 
-    /// Emits a segment's loop. Returns the greatest of what `measured`, which is not negative, is at the threads' end.
+    /// Emits a segment's loop. Returns the greatest of what `measured` is at the threads' end, or zero.
     fn run(&mut self, b: &Builder, segment: Segment, guards: &[Guard], measured: Option<Value>) -> Option<Value> {
         if segment.ops.is_empty() && segment.moves.is_empty() && measured.is_none() {
             return None;
@@ -266,7 +266,11 @@ impl Lockstep {
             let mut thread = Thread { copies: ValueMap::new(), rank: b.rank(at, sizes) };
             thread.copies.insert_all(&coordinates, &at);
             let own = self.guarded(b, &mut thread, &segment, guards, measured);
-            greatest.iter().zip(own).map(|(&so_far, own)| b.maxui(so_far, own)).collect()
+            greatest
+                .iter()
+                .zip(own)
+                .map(|(&so_far, own)| if own.ty() == b.i1() { b.ori(so_far, own) } else { b.maxsi(so_far, own) })
+                .collect()
         });
         loops.results().pop()
     }

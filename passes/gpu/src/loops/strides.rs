@@ -18,10 +18,8 @@ pub fn count_from_zero(launch: Launch, is_for_cpu: bool) {
     let (by_thread, by_anything) =
         (Variation::along(*threads, &threads.coordinates()), super::lockstep::variation(threads));
     let is_staggered = |op: ForOp, variation: &Variation| variation.varies(op.counter());
-    for op in threads.find_all::<ForOp>() {
-        let is_long_stride =
-            op.step().constant_int().is_none_or(|step| step >= WARP_SIZE) && !by_thread.varies(op.step());
-        if is_for_cpu && is_staggered(op, &by_thread) && is_long_stride {
+    for op in threads.find_all::<ForOp>().into_iter().filter(|_| is_for_cpu) {
+        if by_thread.splits(*op) && !by_thread.varies(op.step()) && takes_long_strides(op) {
             Builder::before_terminator(op.body()).barrier();
         }
     }
@@ -37,6 +35,18 @@ pub fn count_from_zero(launch: Launch, is_for_cpu: bool) {
     }
 }
 
+/// Whether each iteration moves on by more than a warp's worth of elements, as in a grid-stride loop.
+fn takes_long_strides(op: ForOp) -> bool {
+    let is_long = |stride: Option<i128>| stride.is_none_or(|stride| stride >= WARP_SIZE.into());
+    if op.step().constant_int() != Some(1) {
+        return is_long(op.step().constant_int().map(Into::into));
+    }
+    // Raising counts such a loop's iterations from zero, and scales the count.
+    let scaled = op.counter().users().filter(|user| user.is("arith.muli") && user.operand(0) == op.counter());
+    op.lower().constant_int() == Some(0)
+        && scaled.filter_map(|product| product.operand(1).constant_int()).any(|stride| is_long(Some(stride.into())))
+}
+
 fn rewrite(op: ForOp, does_step_vary: bool) {
     let (b, inner) = (Builder::before(*op), Builder::at_start(op.body()));
     let widen = if op.is_unsigned() { Builder::cast_unsigned } else { Builder::cast_signed };
@@ -46,7 +56,7 @@ fn rewrite(op: ForOp, does_step_vary: bool) {
     let bounds = match (does_step_vary, op.is_unsigned()) {
         (true, _) => [b.long(0), b.trip_count(op), b.long(1)],
         (false, true) => [b.long(0), b.subi(b.maxui(upper, lower), lower), step],
-        (false, false) => [b.long(0), b.subi(b.maxsi(upper, lower), lower), step],
+        (false, false) => [b.long(0), signed_span(&b, lower, upper, op.counter()), step],
     };
     let (counter, ty, uses) = (op.counter(), op.counter().ty(), op.counter().uses());
     counter.set_type(b.i64());
@@ -60,4 +70,10 @@ fn rewrite(op: ForOp, does_step_vary: bool) {
     uses.into_iter().for_each(|using| using.user.set_operand(using.index, narrow));
     op.set_operands(&[&bounds[..], &op.inits()].concat());
     op.remove_attr("unsignedCmp");
+}
+
+/// Negative if the loop does not run. Between narrow integers, it is exact.
+fn signed_span(b: &Builder, lower: Value, upper: Value, counter: Value) -> Value {
+    let is_narrow = counter.ty().width().is_some_and(|bits| bits < 64);
+    b.subi(if is_narrow { upper } else { b.maxsi(upper, lower) }, lower)
 }

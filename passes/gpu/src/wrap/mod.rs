@@ -14,7 +14,7 @@ mod nest;
 mod plain;
 
 use crate::atomics;
-use crate::emit::{Build, UNSIGNED_MAX};
+use crate::emit::{Build, SIGNED_MAX};
 use crate::loops::Level;
 use nest::Nest;
 use qopt_ad::LinearBuilder;
@@ -78,15 +78,20 @@ fn sum_in_memory(op: ForOp) -> ForOp {
     for (index, init) in op.inits().into_iter().enumerate() {
         let (ty, carried) = (init.ty(), op.carried()[index]);
         let is_in_launch = op.ancestors().any(|around| Level::of(around).is_some());
-        let variable = if is_in_launch { before.alloca(ty, before.long(1)) } else { before.variable(ty) };
-        before.store(init, variable);
+        // There are no atomics on single bits.
+        let widen = |b: &Builder, value| if ty == b.i1() { b.cast_unsigned(value, b.i32()) } else { value };
+        let start = widen(&before, init);
+        let variable =
+            if is_in_launch { before.alloca(start.ty(), before.long(1)) } else { before.variable(start.ty()) };
+        before.store(start, variable);
         carried.replace_uses(before.zero(ty));
         if ty.is_float() {
             inner.accumulate(op.yielded()[index], variable);
         } else {
-            inner.atomic(UNSIGNED_MAX, variable, op.yielded()[index]);
+            inner.atomic(SIGNED_MAX, variable, widen(&inner, op.yielded()[index]));
         }
-        op.result(index).replace_uses(after.load(ty, variable));
+        let total = after.load(start.ty(), variable);
+        op.result(index).replace_uses(if total.ty() == ty { total } else { after.cast_unsigned(total, ty) });
     }
     op.body().terminator().set_operands(&[]);
     (1..op.body().argument_count()).rev().for_each(|index| op.body().erase_argument(index));

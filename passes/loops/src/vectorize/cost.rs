@@ -169,7 +169,13 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
         _ => return scalar,
     };
     // An index that was loaded as a vector has to be taken out of it again.
-    let one_by_one = (scalar + if *plan.pattern(op) == Pattern::Unrelated { 1.2 } else { 0.7 }) * lanes;
+    let extraction = if *plan.pattern(op) == Pattern::Unrelated { 1.2 } else { 0.7 };
+    // In a loop that lanes leave at different times, each address is also chosen by its lane's mask, and some lanes idle.
+    let is_uneven = op
+        .ancestors()
+        .take_while(|around| *around != *plan.root)
+        .any(|around| !around.is("scf.if") && shapes.splits(around));
+    let one_by_one = (scalar + extraction + if is_uneven { 4.0 } else { 0.0 }) * lanes;
     match plan.pattern(op) {
         Pattern::Private if shapes.varies(pointer) => one_by_one,
         Pattern::Private if shapes.is_wide(pointer) => scalar * registers,
