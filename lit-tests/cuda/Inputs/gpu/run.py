@@ -20,7 +20,9 @@ def assemble(ptx, folder):
     source = folder / "kernels.ptx"
     source.write_text(ptx)
     architecture = re.search(r"\.target (\w+)", ptx)[1]
-    subprocess.run([f"{package}/bin/ptxas", f"-arch={architecture}", source, "-o", folder / "kernels.cubin"], check=True)
+    subprocess.run(
+        [f"{package}/bin/ptxas", f"-arch={architecture}", source, "-o", folder / "kernels.cubin"], check=True
+    )
 
 
 def main(program, *arguments):
@@ -31,7 +33,9 @@ def main(program, *arguments):
     (folder / "kernels.c").write_text(translate(ptx.decode()))
     flags = ["-w", "-march=native", "-ffp-contract=off", "-shared", "-fPIC", f"-I{HERE}", f"-I{folder}", "-lm"]
     subprocess.run(["clang", HERE / "driver.c", *flags, "-o", folder / "libcuda.so.1"], check=True)
-    return subprocess.run([program, *arguments], env=os.environ | {"LD_LIBRARY_PATH": str(folder)}, check=False).returncode
+    return subprocess.run(
+        [program, *arguments], env=os.environ | {"LD_LIBRARY_PATH": str(folder)}, check=False
+    ).returncode
 
 
 if __name__ == "__main__":

@@ -7,7 +7,18 @@ import re
 
 TYPE = re.compile(r"[bsuf](8|16|32|64)|pred")
 ROUND_TO_WHOLE = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
-COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "lo": "<", "ls": "<=", "hi": ">", "hs": ">="}
+COMPARISONS = {
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "lo": "<",
+    "ls": "<=",
+    "hi": ">",
+    "hs": ">=",
+}
 INTEGER = {
     "add": "(u64){0} + {1}", "sub": "(u64){0} - {1}", "mul": "(u64){0} * {1}", "mad": "(u64){0} * {1} + {2}",
     "div": "{1} ? {0} / {1} : -1", "rem": "{1} ? {0} % {1} : -1", "neg": "-(u64){0}", "abs": "{0} < 0 ? -(u64){0} : {0}",
@@ -107,7 +118,9 @@ def repack(target, source, ty):
     size = width(ty) // len(parts)
     if target.startswith("{"):
         return "".join(write(part, f"b{size}", f"{bits(source)} >> {size * at}") for at, part in enumerate(parts))
-    return write(target, ty, " | ".join(f"(u64){read(part, f'b{size}')} << {size * at}" for at, part in enumerate(parts)))
+    return write(
+        target, ty, " | ".join(f"(u64){read(part, f'b{size}')} << {size * at}" for at, part in enumerate(parts))
+    )
 
 
 def instruction(opcode, modifiers, operands):
@@ -135,13 +148,20 @@ def instruction(opcode, modifiers, operands):
             return write(target, "b32", f"ballot({bits(sources[1])}, {bits(sources[0])})")
         case "ld":
             cells = enumerate(members(target))
-            return "".join(f"{name(to)} = {place(sources[0], ty, modifiers, 'READ', at)};" for at, to in cells if to != "_")
+            return "".join(
+                f"{name(to)} = {place(sources[0], ty, modifiers, 'READ', at)};" for at, to in cells if to != "_"
+            )
         case "st":
             cells = enumerate(members(sources[0]))
-            return "".join(f"stored = {bits(x)}; {place(target, ty, modifiers, 'WRITE', at)} = stored;" for at, x in cells)
+            return "".join(
+                f"stored = {bits(x)}; {place(target, ty, modifiers, 'WRITE', at)} = stored;" for at, x in cells
+            )
         case "atom":
             (operation,) = [modifier for modifier in modifiers if modifier in INTEGER]
-            cell, update = place(sources[0], ty, modifiers, "ATOMIC"), arithmetic(operation, [], ty, "new", ["old", *sources[1:]])
+            cell, update = (
+                place(sources[0], ty, modifiers, "ATOMIC"),
+                arithmetic(operation, [], ty, "new", ["old", *sources[1:]]),
+            )
             return f"{{ u64 old = {cell}, new; {update} {cell} = new; {name(target)} = old; }}"
         case "cvt":
             return convert(target, sources[0], *types, modifiers)
@@ -182,7 +202,9 @@ def statement(line):
 
 def translate(ptx):
     ptx = re.sub(r"//.*", "", ptx)
-    function = re.compile(r"^[.\w ]*\.(entry|func)\s+(\(.*?\))?\s*([\w$]+)\s*\((.*?)\)[^{;]*(?:;|\{(.*?)^\})", re.DOTALL | re.MULTILINE)
+    function = re.compile(
+        r"^[.\w ]*\.(entry|func)\s+(\(.*?\))?\s*([\w$]+)\s*\((.*?)\)[^{;]*(?:;|\{(.*?)^\})", re.DOTALL | re.MULTILINE
+    )
     lines = [variable(line) for line in function.sub("", ptx).splitlines() if ".align" in line]
     kernels = []
     for kind, result, symbol, parameters, body in function.findall(ptx):
@@ -193,7 +215,9 @@ def translate(ptx):
             start = f"static void {symbol}(void **arguments) {{"
             start += "".join(f"void *{parameter} = arguments[{at}];" for at, parameter in enumerate(names))
         else:
-            start = f"static void call_{name(symbol)}({', '.join(f'void *{name(p)}' for p in ['func_retval0', *names])})"
+            start = (
+                f"static void call_{name(symbol)}({', '.join(f'void *{name(p)}' for p in ['func_retval0', *names])})"
+            )
             start += " {" if body else ";"
         statements = re.findall(r"[{}]|[\w$]+:|[@.a-z][^;]*;", body)
         lines += [start, *(statement(" ".join(line.split())) for line in statements), "}" * bool(body)]
