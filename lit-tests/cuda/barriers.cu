@@ -81,6 +81,11 @@ __global__ void large_private(int *out, int n) {
   out[threadIdx.x] = own[threadIdx.x * 7 % n];
 }
 
+// A stride that is a constant is counted by raising, through a long chain of arithmetic.
+__global__ void stride(int *out, int n) {
+  for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = i;
+}
+
 int main() {
   int *out = zeros<int>(256);
   reverse_some<<<2, 64>>>(out, opaque(37));
@@ -112,4 +117,8 @@ int main() {
   large_private<<<1, 256>>>(out, opaque(600));
   expect("private arrays", out, 256, [](int t) { return t * 7 % 600 * t; });
   // CHECK-NEXT: private arrays agrees
+
+  stride<<<1, 64>>>(out, opaque(150));
+  expect("stride", out, 151, [](int i) { return i < 150 ? i : 150 * 7 % 600 * 150; });
+  // CHECK-NEXT: stride agrees
 }

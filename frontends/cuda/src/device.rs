@@ -23,9 +23,7 @@ pub fn move_into(
     target: &Target,
 ) -> Result<Vec<Kernel>> {
     refuse_gpu_instructions(&device)?;
-    for list in ["llvm.compiler.used", "llvm.used"] {
-        device.variable(list).map(Value::erase);
-    }
+    ["llvm.compiler.used", "llvm.used"].into_iter().filter_map(|list| device.variable(list)).for_each(Value::erase);
     device.variables().into_iter().filter(|old| old.address_space() != 0).for_each(|old| make_generic(&device, old));
     let placeholder = |name: &str| format!("{name}.registered");
     let is_exported = |name: &String| device.variable(name).is_some_and(|v| v.linkage() == Linkage::External);

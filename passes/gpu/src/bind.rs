@@ -73,8 +73,8 @@ fn inline_calls(launch: Launch, symbols: &Symbols) -> Result<()> {
     let mut pending = launch.find_all::<Call>();
     while let Some(call) = pending.pop() {
         let Some(callee) = symbols.callee(call).filter(|callee| callee.blocks().len() == 1) else { continue };
-        if !verdicts.contains_key(&callee) {
-            verdicts.insert(callee, must_be_inlined(callee, &mut graph, symbols)?);
+        if let std::collections::hash_map::Entry::Vacant(verdict) = verdicts.entry(callee) {
+            verdict.insert(must_be_inlined(callee, &mut graph, symbols)?);
         }
         if verdicts[&callee] {
             let (b, last_before) = (Builder::before(*call), call.previous());

@@ -67,7 +67,7 @@ pub fn prepare(module: Op) -> Result<()> {
             }
         }
     }
-    module.run_pipeline("symbol-dce,canonicalize,cse,loop-invariant-code-motion")
+    module.run_pipeline("symbol-dce,qopt-canonicalize,cse,loop-invariant-code-motion")
 }
 
 /// The loops whose backward sweep is right only if it undoes the forward sweep's iterations one by one.
@@ -81,11 +81,10 @@ fn levels_in_order(launch: Launch) -> Vec<Level> {
         let variation = Variation::along(*launch, &[coordinate]);
         let is_alike = |op: Op| {
             let is_store = op.is("llvm.store") && op.operand(0).ty().element().is_float();
-            let is_own = || qopt_reversal::base_pointer(op.operand(1)).defined_by("simt.shared").is_some();
-            is_store
-                && !variation.varies(op.operand(1))
-                && !variation.is_masked(op)
-                && !(level == Level::Blocks && is_own())
+            let is_own = || {
+                level == Level::Blocks && qopt_reversal::base_pointer(op.operand(1)).defined_by("simt.shared").is_some()
+            };
+            is_store && !variation.varies(op.operand(1)) && !variation.is_masked(op) && !is_own()
         };
         size.constant_int() != Some(1) && launch.walk().into_iter().any(is_alike)
     };

@@ -60,6 +60,7 @@ impl Reversal<'_> {
         is_outermost
             && scope.whole.contains(&scope.block)
             && !op.has_attr(PARALLEL)
+            && !op.has_attr(qopt_ad::attributes::MAPPING)
             && [op.captures(), op.results()].concat().iter().all(|value| can_store(op, value.ty()))
             && ops.iter().flat_map(|op| [op.operands(), op.results()].concat()).all(|value| !value.ty().is_tensor())
             && ops.iter().all(|&op| {

@@ -36,7 +36,7 @@ pub fn lower(module: Op) -> Result<()> {
         keep_coordinates_narrow(blocks);
         workers.push(run_on_pool(flatten(blocks), prints, &mut symbols).symbol());
     }
-    module.run_pipeline("symbol-dce,canonicalize,cse,loop-invariant-code-motion")?;
+    module.run_pipeline("symbol-dce,qopt-canonicalize,cse,loop-invariant-code-motion")?;
     let symbols = &mut Symbols::new(module);
     for worker in workers.into_iter().filter_map(|name| symbols.function(name)).collect::<Vec<_>>() {
         tune(worker, symbols);

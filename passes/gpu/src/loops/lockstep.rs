@@ -214,6 +214,8 @@ impl Lockstep {
             op.counter().replace_uses(counter);
             self.adopt(&op.carried(), carried);
             let is_running = longest.map(|_| (Builder::before(*op).cmpi(IntPredicate::Slt, counter, op.upper()), true));
+            // No segment computes this test, so each must, however long the chain behind it.
+            self.depths.extend(is_running.map(|(test, _)| (test, 1)));
             self.block(b, op.body(), &[guards, is_running.as_slice()].concat(), &op.carried())
         });
         op.attr("unsignedCmp").inspect(|&unsigned| new.set_attr("unsignedCmp", unsigned));
@@ -354,6 +356,8 @@ impl Lockstep {
                 }
             }
             _ => {
+                let is_kept = self.slots.contains_key(&value) || self.homes.contains_key(&value);
+                assert!(is_kept, "a value is needed that no segment has computed");
                 let slots = self.slots_of(value);
                 if let Some((copy, rank)) = self.homes.remove(&value) {
                     let home = Builder::after_definition(copy);

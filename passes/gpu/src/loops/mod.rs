@@ -60,7 +60,7 @@ pub fn prepare(module: Op, chosen: &dyn Fn(Launch) -> bool, is_for_cpu: bool) ->
         warps::expand(*launch, &mut symbols);
         bind::bind(launch, &symbols)?;
     }
-    module.run_pipeline("while-to-for,canonicalize,cse")?;
+    module.run_pipeline("while-to-for,qopt-canonicalize,cse")?;
     for launch in launches() {
         launch.walk().into_iter().for_each(make_waits_explicit);
         strides::count_from_zero(launch, is_for_cpu);

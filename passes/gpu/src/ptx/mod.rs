@@ -36,7 +36,7 @@ pub fn lower(module: Op, architecture: Option<String>) -> Result<()> {
 fn lower_launches(module: Op, architecture: &str) -> Result<()> {
     let mut symbols = Symbols::new(module);
     module.find_all::<Launch>().into_iter().try_for_each(|launch| crate::bind::bind(launch, &symbols))?;
-    module.run_pipeline("canonicalize,cse")?;
+    module.run_pipeline("qopt-canonicalize,cse")?;
     symbols = Symbols::new(module);
     let launches = module.find_all::<Launch>();
     let mut device = kernel::Device::new(module);

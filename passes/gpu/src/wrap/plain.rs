@@ -11,7 +11,7 @@ use qopt_ir::{Builder, ForOp, Op, Value, ValueMap};
 pub fn mark_parallel_loops(scope: Op) {
     for op in scope.blocks().into_iter().flat_map(|block| block.ops()) {
         let is_taken = op.dialect() == "simt" || Level::of(op).is_some();
-        if !is_taken && op.cast().and_then(|root| offload(root)).is_none() {
+        if !is_taken && op.cast().and_then(offload).is_none() {
             mark_parallel_loops(op);
         }
     }
