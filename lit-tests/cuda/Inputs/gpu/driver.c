@@ -9,7 +9,7 @@ enum { SUCCESS, INVALID_VALUE, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
 typedef struct {
   const Kernel *kernel;
   u32 grid[3], block[3];
-  u64 arguments[128];
+  u64 arguments[128][8]; // Room for the widest vector.
 } Launch;
 
 static Launch pending;

@@ -200,6 +200,11 @@ def statement(line):
     return f"if ({bits(guard)}) {{ {text} }}" if guard else text
 
 
+def bytes_of(parameter):
+    width, count = re.search(r"\.[bsuf](\d+)\b[^[]*(?:\[(\d+)\])?", parameter).groups()
+    return int(width) // 8 * int(count or 1)
+
+
 def translate(ptx):
     ptx = re.sub(r"//.*", "", ptx)
     function = re.compile(
@@ -210,7 +215,7 @@ def translate(ptx):
     for kind, result, symbol, parameters, body in function.findall(ptx):
         names = [re.search(r"([\w$]+)(\[\d*\])?\s*$", parameter)[1] for parameter in members(parameters)]
         if kind == "entry":
-            sizes = [str(int(size) // 8) for size in re.findall(r"\.param \.[bsuf](\d+)", parameters)]
+            sizes = [str(bytes_of(parameter)) for parameter in members(parameters)]
             kernels.append(f'{{"{symbol}", {symbol}, {{{", ".join(sizes)}}}}}')
             start = f"static void {symbol}(void **arguments) {{"
             start += "".join(f"void *{parameter} = arguments[{at}];" for at, parameter in enumerate(names))
