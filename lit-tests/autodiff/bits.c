@@ -1,5 +1,5 @@
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-14: agrees
+// CHECK-COUNT-17: agrees
 
 #include "Inputs/check.h"
 #include <stdint.h>
@@ -87,6 +87,9 @@ SUM(rounded, spilled_rounding(5 * a))
 SUM(inverse_root, real32(0x5f3759df - (bits32(a * a + 0.1) >> 1)))
 SUM(linear_exp, real32((int32_t)(12102203 * (float)a + 1064866816.f)))
 SUM(linear_log, bits32(a * a + 0.3) * 8.26e-8f - 87.99f)
+SUM(log_of_exp, (int32_t)bits32(real32((int32_t)(0x1p23f * (float)a + 0x1p26f))) * 0x1p-23f)
+SUM(wide_log_of_exp, bits(real((uint64_t)(0x1p52 * (a + 8)))) * 0x1p-52)
+SUM(truncated, (double)(int64_t)(0x1p52 * (a * 0x1p-49)) * a)
 
 double flipped_in_place(double *x, int n) {
   for (int i = 0; i < n; i += 2) x[i] = real(bits(x[i]) ^ (bits(x[i + 1]) & 1ull << 63));
@@ -105,6 +108,9 @@ int main(void) {
   AGREE(blended);
   AGREE(rounded);
   AGREE(flipped_in_place);
+  AGREE(wide_log_of_exp);
+  AGREE(truncated);
+  AGREE_AS_FLOAT(log_of_exp);
   AGREE_AS_FLOAT(inverse_root);
   AGREE_AS_FLOAT(linear_exp);
   AGREE_AS_FLOAT(linear_log);
