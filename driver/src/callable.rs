@@ -136,7 +136,7 @@ fn stored_type(ty: Type) -> Type {
 /// A builder in a new public function, and the frame that it takes.
 fn add_wrapper(symbols: &mut Symbols, name: &str, function: Function) -> (Builder, Value) {
     let wrapper = symbols.add_function(name, &[function.context().ptr()], &[], function.location());
-    wrapper.remove_attr("sym_visibility");
+    wrapper.make_public();
     (Builder::at_end(wrapper.body()), wrapper.body().argument(0))
 }
 

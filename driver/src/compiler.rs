@@ -126,11 +126,7 @@ impl Compiler {
         }
         if self.flags.level.as_deref() == Some("g") {
             // This also selects the fast code generator.
-            for function in module.definitions().into_iter().filter(|function| !function.has_attribute("alwaysinline"))
-            {
-                function.remove_attributes(llvm::AttributePlace::Function, &["optsize", "minsize", "optdebug"]);
-                ["noinline", "optnone"].into_iter().for_each(|name| function.add_attribute(name));
-            }
+            leave_unoptimized(module);
             return Ok(self.target.run_passes(module, "default<O0>,globaldce")?);
         }
         let level = self.flags.level.as_deref().filter(|level| ["1", "s", "z"].contains(level)).unwrap_or("3");
@@ -164,7 +160,7 @@ impl Compiler {
 /// Exempts the functions that `module` has by now. Derivatives that join it later are optimised all the same.
 pub(crate) fn leave_unoptimized(module: &llvm::Module) {
     for function in module.definitions().into_iter().filter(|function| !function.has_attribute("alwaysinline")) {
-        function.remove_attributes(llvm::AttributePlace::Function, &["optsize", "minsize"]);
+        function.remove_attributes(llvm::AttributePlace::Function, &["optsize", "minsize", "optdebug"]);
         function.add_attribute("noinline");
         function.add_attribute("optnone");
     }

@@ -89,7 +89,7 @@ pub(crate) fn add_main(module: Op) {
     let Some(entry) = entry.filter(|_| symbols.get("main").is_none()) else { return };
     let run = symbols.declare("qopt_quantum_main", &[context.i32(), context.ptr(), context.ptr()], None);
     let main = symbols.add_function("main", &[context.i32(), context.ptr()], &[context.i32()], entry.location());
-    main.remove_attr("sym_visibility");
+    main.make_public();
     main.set_attr("llvm.linkage", context.parse_attr("#llvm.linkage<weak>"));
     let b = Builder::at_end(main.body());
     let address = b.op("func.constant").attr("value", b.symbol_attr(entry.symbol())).value(entry.function_type());

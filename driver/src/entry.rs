@@ -8,18 +8,15 @@ fn defined_functions(module: Op) -> impl Iterator<Item = Function> {
 }
 
 pub fn public_functions(module: Op) -> Vec<Function> {
-    let is_public = |function: &Function| {
-        function.attr("sym_visibility").and_then(|word| word.as_str()).is_none_or(|word| word == "public")
-    };
-    defined_functions(module).filter(is_public).collect()
+    defined_functions(module).filter(|function| function.is_public()).collect()
 }
 
 /// Makes the other functions private, so that they are compiled only if they are called.
 pub fn keep_only(entry: Function) {
     for function in defined_functions(entry.module()).filter(|function| function.is("func.func")) {
-        function.set_attr("sym_visibility", entry.context().string_attr("private"));
+        function.make_private();
     }
-    entry.remove_attr("sym_visibility");
+    entry.make_public();
 }
 
 /// Without a `name`, it is `main` or else the only public function.

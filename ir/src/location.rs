@@ -36,6 +36,11 @@ impl Location {
         Location(unsafe { mlirLocationCallSiteGet(self.0, caller.0) })
     }
 
+    /// `file:line:column`, for a message of the compiled program.
+    pub fn place(self) -> Option<String> {
+        self.position().filter(|&(_, line, _)| line > 0).map(|(file, line, column)| format!("{file}:{line}:{column}"))
+    }
+
     /// The innermost file, line and column.
     pub fn position(self) -> Option<(&'static str, u32, u32)> {
         unsafe {

@@ -121,10 +121,6 @@ impl Op {
         unsafe { mlirOperationRemoveAttributeByName(self.0, string_ref(name)) };
     }
 
-    pub fn symbol_name(self) -> Option<&'static str> {
-        self.attr("sym_name")?.as_str()
-    }
-
     pub fn region_count(self) -> usize {
         unsafe { mlirOperationGetNumRegions(self.0) as usize }
     }

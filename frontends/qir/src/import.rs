@@ -6,7 +6,7 @@
 
 use qopt_circuit::{Action, Control, ExecutionBuilder, Gate, QubitBuilder, Unitary};
 use qopt_gates::{Named, Vocabulary};
-use qopt_ir::{Attr, Builder, Call, Function, IntPredicate, Op, Result, Symbols, Type, Value, llvm};
+use qopt_ir::{Builder, Call, Function, IntPredicate, Op, Result, Symbols, Type, Value, llvm};
 
 const PREFIX: &str = "__quantum__";
 /// Bounds the tables that a program's attributes can ask for.
@@ -44,7 +44,7 @@ pub fn import(module: Op) -> Result<()> {
     }
     for function in module.find_all::<Function>().into_iter().filter(|&function| function != entry) {
         match function.entry() {
-            Some(_) => function.set_attr("sym_visibility", module.context().string_attr("private")),
+            Some(_) => function.make_private(),
             None if function.symbol().starts_with(PREFIX) => function.erase(),
             None => {}
         }
@@ -58,10 +58,7 @@ fn name_of(call: Call) -> Option<&'static str> {
 
 /// The value of one of LLVM's string attributes, under either of its spellings.
 fn attribute(function: Function, names: [&str; 2]) -> Option<&'static str> {
-    function.attr("passthrough")?.as_array()?.into_iter().find_map(|item| {
-        let parts: Vec<_> = item.as_array().unwrap_or(vec![item]).into_iter().filter_map(Attr::as_str).collect();
-        names.contains(parts.first()?).then(|| parts.get(1).copied().unwrap_or_default())
-    })
+    names.into_iter().find_map(|name| function.llvm_attribute(name))
 }
 
 fn entry_point(module: Op) -> Result<Function> {
@@ -99,8 +96,7 @@ fn static_counts(entry: Function, calls: &[Call]) -> Result<[i64; 2]> {
 }
 
 fn number(b: &Builder, pointer: Value) -> Value {
-    static_number(pointer)
-        .map_or_else(|| b.value("llvm.ptrtoint", &[pointer], b.i64()), |number| b.int(b.i64(), number))
+    static_number(pointer).map_or_else(|| b.pointer_bits(pointer), |number| b.int(b.i64(), number))
 }
 
 fn pointer(b: &Builder, number: Value) -> Value {
@@ -136,10 +132,7 @@ struct Importer {
 
 impl Importer {
     fn add_result_table(&mut self) -> &'static str {
-        let (b, bytes) = (self.symbols.builder(), vec![0; 8 * self.results.max(1) as usize]);
-        let global = b.op("llvm.mlir.global").attr("global_type", Attr::of_type(b.i8().array(bytes.len() as u32)));
-        let global = global.attr("linkage", b.parse_attr("#llvm.linkage<private>")).attr("alignment", b.i64_attr(8));
-        self.symbols.insert(global.attr("value", b.bytes_attr(&bytes)).regions(1).build(), "qir.results")
+        self.symbols.add_variable("qir.results", 8 * self.results.max(1) as usize, 8)
     }
 
     fn qubit(&self, b: &Builder, pointer: Value) -> Value {

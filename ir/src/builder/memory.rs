@@ -39,6 +39,11 @@ impl Builder {
         self.op("llvm.mlir.addressof").attr("global_name", self.symbol_attr(symbol)).value(self.ptr())
     }
 
+    /// A pointer's address as an `i64`.
+    pub fn pointer_bits(&self, pointer: Value) -> Value {
+        self.value("llvm.ptrtoint", &[pointer], self.i64())
+    }
+
     pub fn compare_pointers(&self, predicate: IntPredicate, a: Value, b: Value) -> Value {
         // `llvm.icmp` numbers its predicates as `arith.cmpi` does.
         self.op("llvm.icmp").operands(&[a, b]).attr("predicate", self.i64_attr(predicate as i64)).value(self.i1())
@@ -69,6 +74,15 @@ impl Builder {
             .operands(&[aggregate, value])
             .attr("position", self.i64_array_attr(&[index as i64]))
             .value(aggregate.ty())
+    }
+
+    /// An element of one of LLVM's vectors.
+    pub fn extract_element(&self, vector: Value, index: i64) -> Value {
+        self.value("llvm.extractelement", &[vector, self.int(self.i32(), index)], vector.ty().element())
+    }
+
+    pub fn insert_element(&self, vector: Value, index: i64, element: Value) -> Value {
+        self.apply("llvm.insertelement", &[vector, element, self.int(self.i32(), index)])
     }
 
     /// A struct or array from its parts.

@@ -117,7 +117,7 @@ pub fn listed_model(symbol: &str) -> Option<Model> {
 }
 
 fn never_returns(op: Op) -> bool {
-    op.has_attr("noreturn") || op.attr("passthrough").is_some_and(|list| list.to_string().contains("\"noreturn\""))
+    op.has_attr("noreturn") || op.llvm_attribute("noreturn").is_some()
 }
 
 /// The model of a call whose callee is not differentiated through its body. `rule` is the attribute that names a

@@ -98,7 +98,7 @@ struct Tapes<'a> {
 
 impl Tapes<'_> {
     fn call(&mut self, b: &Builder, name: &str, arguments: &[Value], result: Option<Type>) -> Vec<Value> {
-        b.call(self.symbols.declare(name, &Type::of_all(arguments), result), arguments).results()
+        b.call_runtime(self.symbols, name, arguments, result).results()
     }
 
     fn current(&mut self, op: Op) -> Value {
@@ -124,7 +124,7 @@ impl Tapes<'_> {
         let field = |offset| {
             own(b.op("llvm.load").operands(&[b.bytes_after(tape, offset)]).results(&[b.ptr()]).build()).result(0)
         };
-        let integer = |pointer| b.value("llvm.ptrtoint", &[pointer], b.i64());
+        let integer = |pointer| b.pointer_bits(pointer);
         let move_cursor = |b: &Builder, to| _ = own(b.store(to, b.bytes_after(tape, CURSOR)));
         match op.name() {
             "ad.tape_mark" => vec![field(CURSOR)],

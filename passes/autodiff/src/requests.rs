@@ -17,12 +17,12 @@ pub fn expand_all(module: Op) -> Result<()> {
     let mut expander = Expander { symbols, differentiated, derivatives: HashMap::default(), open: vec![] };
     module.find_all().into_iter().try_for_each(|op| expander.expand(op))?;
     // `symbol-dce` may then remove the functions that were only there to be differentiated.
-    let internal = module.context().parse_attr("#llvm.linkage<internal>");
-    for function in
-        module.body().ops().into_iter().filter(|op| op.is("llvm.func") && op.attr("linkage") == Some(internal))
-    {
-        function.set_attr("sym_visibility", module.context().string_attr("private"));
-    }
+    module
+        .body()
+        .ops()
+        .into_iter()
+        .filter(|op| op.is("llvm.func") && op.has_internal_linkage())
+        .for_each(Op::make_private);
     Ok(())
 }
 

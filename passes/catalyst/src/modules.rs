@@ -40,7 +40,7 @@ pub fn flatten(module: Op) -> Result<()> {
             let Some(old) = op.symbol_name() else { continue };
             let new = symbols.insert(op, old);
             if op.cast::<Function>().is_some() {
-                op.set_attr("sym_visibility", op.context().string_attr("private"));
+                op.make_private();
             }
             inner_names.insert(reference(Some(old)), new);
             outer_names.insert(format!("{}::{}", reference(inner.symbol_name()), reference(Some(old))), new);

@@ -109,7 +109,7 @@ fn fill_buffer(b: &Builder, ty: Type, sizes: &[Value], elements: &dyn Fn(&Builde
 
 fn call_library(b: &Builder, name: &str, argument: Value, result: Option<Type>) -> Op {
     let mut symbols = Symbols::new(b.block().parent().expect("the builder is in a function"));
-    b.call(symbols.declare(name, &[argument.ty()], result), &[argument])
+    b.call_runtime(&mut symbols, name, &[argument], result)
 }
 
 /// The real and the imaginary part of a real or complex tensor.

@@ -35,9 +35,7 @@ pub fn convert(module: Op) -> Result<()> {
     let is_idle = |function: &Function| function.entry().is_some_and(|block| block.body_ops().is_empty());
     let hooks =
         module.find_all::<Function>().into_iter().filter(|function| matches!(function.symbol(), "setup" | "teardown"));
-    hooks
-        .filter(is_idle)
-        .for_each(|function| function.set_attr("sym_visibility", module.context().string_attr("private")));
+    hooks.filter(is_idle).for_each(|function| function.make_private());
     Ok(())
 }
 

@@ -4,7 +4,6 @@
 //! A device function that is differentiated keeps its barriers, each of which is its own transpose.
 
 use crate::atomics;
-use crate::emit::Build;
 use crate::loops::{self, Level};
 use crate::variation::Variation;
 use qopt_ad::attributes::{LINEAR, MAPPING, PARALLEL};

@@ -1,6 +1,6 @@
 //! The ops that several passes of this crate create.
 
-use qopt_ir::{Builder, Function, Op, Symbols, Type, Value};
+use qopt_ir::{Builder, Function, Op, Type, Value};
 
 /// Shared memory suits any vector type.
 pub const SHARED_ALIGNMENT: i64 = 64;
@@ -42,7 +42,6 @@ pub trait Build {
     fn product(&self, factors: &[Value]) -> Value;
     /// Stack memory of the function around the builder.
     fn variable(&self, ty: Type) -> Value;
-    fn call_runtime(&self, symbols: &mut Symbols, name: &str, arguments: &[Value], result: Option<Type>) -> Op;
 }
 
 impl Build for Builder {
@@ -93,10 +92,6 @@ impl Build for Builder {
         let function = around.cast::<Function>().or_else(|| around.enclosing()).expect("the block is in a function");
         let entry = Builder::at_start(function.body()).at(self.location());
         entry.alloca(ty, entry.long(1))
-    }
-
-    fn call_runtime(&self, symbols: &mut Symbols, name: &str, arguments: &[Value], result: Option<Type>) -> Op {
-        self.call(symbols.declare(name, &Type::of_all(arguments), result), arguments)
     }
 }
 

@@ -31,7 +31,7 @@ pub fn lend(user: Op, ranges: &[Borrowed], symbols: &mut Symbols) {
     }
     b.call_runtime(symbols, "qopt_cuda_stage", &[records, count], None);
     for (index, range) in ranges.iter().enumerate() {
-        let address = b.addi(b.value("llvm.ptrtoint", &[range.base], b.i64()), b.load(b.i64(), word(index, 3)));
+        let address = b.addi(b.pointer_bits(range.base), b.load(b.i64(), word(index, 3)));
         rebase_within(user, range.base, b.value("llvm.inttoptr", &[address], b.ptr()));
     }
     if ranges.iter().any(|range| range.is_written) {

@@ -223,12 +223,7 @@ impl Reader<'_> {
 
     /// How many parameters from `index` on are the registers of one argument.
     fn register_parts(&self, index: usize) -> usize {
-        let attributes = self.function.attr("passthrough").and_then(Attr::as_array).unwrap_or_default();
-        let listed = attributes
-            .into_iter()
-            .filter_map(Attr::as_array)
-            .find(|pair| pair[0].as_str() == Some(names::STRUCT_PARTS));
-        let parts = listed.and_then(|pair| pair[1].as_str()).unwrap_or_default();
+        let parts = self.function.llvm_attribute(names::STRUCT_PARTS).unwrap_or_default();
         1 + usize::from(parts.split(',').any(|part| part.parse() == Ok(index + 1)))
     }
 

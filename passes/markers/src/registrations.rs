@@ -7,8 +7,7 @@ use qopt_ir::{Attr, Op, Result, Symbols, Value};
 
 pub fn lower(symbols: &Symbols) -> Result<()> {
     for op in symbols.module().body().ops() {
-        let passed_through = op.attr("passthrough").and_then(Attr::as_array).unwrap_or_default();
-        if passed_through.iter().any(|attribute| attribute.as_str() == Some(names::INACTIVE)) {
+        if op.llvm_attribute(names::INACTIVE).is_some() {
             op.set_attr(INACTIVE, op.context().unit_attr());
         }
         if let Some(kind) = op.symbol_name().filter(|_| op.is("llvm.mlir.global")).and_then(names::registration) {

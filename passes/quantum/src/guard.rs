@@ -7,7 +7,7 @@
 //! modifier its call stops the program, where a direct call would be refused.
 
 use qopt_circuit::{ExecutionBuilder, ModifierOp, irreversible_step};
-use qopt_ir::{Attr, Builder, Call, Function, HashMap, HashSet, IntPredicate, Op, Options, Result, Symbols};
+use qopt_ir::{Builder, Call, Function, HashMap, HashSet, IntPredicate, Op, Options, Result, Symbols};
 use qopt_markers::names::CANDIDATE;
 
 use crate::reach::{functions_reaching, functions_reaching_through};
@@ -45,9 +45,7 @@ fn is_opaque(symbols: &Symbols, op: Op) -> bool {
 
 /// The function that `op` calls, if that is one of an indirect call's candidates.
 fn candidate(symbols: &Symbols, op: Op) -> Option<Function> {
-    let callee = symbols.callee(op.cast()?)?;
-    let attributes = callee.attr("passthrough").and_then(Attr::as_array)?;
-    attributes.iter().any(|attribute| attribute.as_str() == Some(CANDIDATE)).then_some(callee)
+    symbols.callee(op.cast()?).filter(|callee| callee.llvm_attribute(CANDIDATE).is_some())
 }
 
 /// The commonest library functions stay bare, which keeps the code that holds them simple.

@@ -122,8 +122,7 @@ impl Reversal<'_> {
     }
 
     fn runtime(&mut self, b: &Builder, name: &str, arguments: &[Value], result: Option<Type>) -> Vec<Value> {
-        b.call(self.symbols.declare(&format!("qopt_checkpoint_{name}"), &Type::of_all(arguments), result), arguments)
-            .results()
+        b.call_runtime(self.symbols, &format!("qopt_checkpoint_{name}"), arguments, result).results()
     }
 
     /// Returns the loop's results and its number of iterations.

@@ -28,8 +28,7 @@ pub fn remove_marks(op: Op) {
 /// Whether an op calls a function that never returns, such as one that reports a failed check. No backward sweep
 /// follows such a call, and an iteration that runs again does not make it.
 pub fn never_returns(op: Op, symbols: &Symbols) -> bool {
-    let attributes = op.cast::<Call>().and_then(|call| symbols.callee(call)?.attr("passthrough")?.as_array());
-    attributes.is_some_and(|all| all.iter().any(|attribute| attribute.as_str() == Some("noreturn")))
+    op.cast::<Call>().and_then(|call| symbols.callee(call)?.llvm_attribute("noreturn")).is_some()
 }
 
 /// A set of alias ids.

@@ -2,7 +2,7 @@
 
 use crate::storage::Record;
 use qopt_ad::attributes::DERIVATIVE;
-use qopt_ir::{Attr, Builder, Function, Op, Symbols, Type, Value, ValueMap, erase_dead_ops};
+use qopt_ir::{Builder, Function, Op, Symbols, Type, Value, ValueMap, erase_dead_ops};
 
 /// Unit attribute on a stack allocation that is only a variable: its contents matter to no op but its own users.
 pub const VARIABLE: &str = "qopt.variable";
@@ -83,14 +83,9 @@ fn copy_address(b: &Builder, op: Op, copies: &mut ValueMap) -> Value {
 }
 
 fn add_function(parent: Function, suffix: &str, inputs: &[Type], symbols: &mut Symbols) -> Function {
-    let b = symbols.builder().at(parent.location());
-    let ty = Attr::of_type(b.llvm_function_type(inputs, None, false));
-    let op = b.op("llvm.func").attr("function_type", ty);
-    let op = op.attr("linkage", b.parse_attr("#llvm.linkage<internal>")).regions(1).build();
+    let function = symbols.add_llvm_function(&format!("{}.{suffix}", parent.symbol()), inputs, None, parent.location());
     for name in INHERITED {
-        parent.attr(name).inspect(|&value| op.set_attr(name, value));
+        parent.attr(name).inspect(|&value| function.set_attr(name, value));
     }
-    op.region(0).add_block(inputs, b.location());
-    symbols.insert(op, &format!("{}.{suffix}", parent.symbol()));
-    op.cast().expect("it is a function")
+    function
 }

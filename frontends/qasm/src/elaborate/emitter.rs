@@ -134,7 +134,7 @@ impl<'s> Emitter<'s> {
         let at = self.at.replace(Pos(0));
         let mut symbols = Symbols::new(self.context.empty_module(self.location()));
         let function = symbols.add_function(ENTRY, &[], &[], self.location());
-        function.remove_attr("sym_visibility");
+        function.make_public();
         let b = Builder::before(Builder::at_end(function.body()).func_return(&[]));
         let (qubit_count, bit_count) = (b.int(b.i64(), 0), b.int(b.i64(), 0));
         let bits = b.alloca(b.i64(), bit_count);

@@ -140,19 +140,13 @@ impl Linearizer<'_> {
         if free.is("memref.dealloc") {
             return self.symbols.declare("free", &[b.ptr()], None);
         }
-        let thunk = b
-            .op("llvm.func")
-            .attr("function_type", Attr::of_type(b.llvm_function_type(&[b.ptr()], None, false)))
-            .attr("linkage", b.parse_attr("#llvm.linkage<internal>"))
-            .regions(1)
-            .build();
-        self.symbols.insert(thunk, "qopt.free_shadow");
-        let b = Builder::at_end(thunk.region(0).add_block(&[b.ptr()], b.location()));
+        let thunk = self.symbols.add_llvm_function("qopt.free_shadow", &[b.ptr()], None, free.location());
+        let b = Builder::at_end(thunk.body());
         let field = |(index, ty): (usize, Type)| b.load(ty, b.bytes_after(b.block().argument(0), 8 * index as i64));
         let arguments: Vec<_> = Type::of_all(&free.operands()).into_iter().enumerate().map(field).collect();
         b.clone_with(free, &arguments).remove_attr(ALIAS);
         b.op("llvm.return").build();
-        thunk.cast().expect("it is a function")
+        thunk
     }
 
     pub(super) fn shadow_by_address(&mut self, b: &Builder, pointer: Value, direction: usize) -> Value {
@@ -169,19 +163,8 @@ impl Linearizer<'_> {
             return self.shadow_by_address(b, self.primal.apply(op.result(0)), direction);
         };
         let name = *self.shadow_globals.entry((global, direction)).or_insert_with(|| {
-            let ty = b.i8().array(global_size(global) as u32);
-            let shadow = self
-                .symbols
-                .builder()
-                .op("llvm.mlir.global")
-                .attr("global_type", Attr::of_type(ty))
-                .attr("linkage", b.parse_attr("#llvm.linkage<internal>"))
-                .attr("alignment", b.i64_attr(64))
-                .regions(1)
-                .build();
-            let b = Builder::at_end(shadow.region(0).add_block(&[], b.location()));
-            b.op("llvm.return").operands(&[b.zero(ty)]).build();
-            self.symbols.insert(shadow, &format!("qopt.shadow.{}", global.symbol_name().unwrap_or_default()))
+            let name = format!("qopt.shadow.{}", global.symbol_name().unwrap_or_default());
+            self.symbols.add_variable(&name, global_size(global) as usize, 64)
         });
         b.address_of(name)
     }

@@ -251,15 +251,11 @@ impl Linearizer<'_> {
             (_, true) => self.primal.apply(result),
             _ => b.value("llvm.bitcast", &[primal], b.int_type(8 * from.size().unwrap_or(0) as u32)),
         };
-        let index = |lane: Lane| b.int(b.i32(), lane.position / width(lane.float));
+        let index = |lane: Lane| lane.position / width(lane.float);
         let mut terms = self.terms(input, direction);
         if let Some(all) = self.tangent(input, direction) {
             terms.extend(lanes_of(from).into_iter().map(|lane| Term {
-                tangent: if from.is_vector() {
-                    b.value("llvm.extractelement", &[all, index(lane)], lane.float)
-                } else {
-                    all
-                },
+                tangent: if from.is_vector() { b.extract_element(all, index(lane)) } else { all },
                 source: Some(Bits { word, lane, is_bounded: false }),
                 position: lane.position,
                 slope: None,
@@ -272,7 +268,7 @@ impl Linearizer<'_> {
         let mut whole = None;
         for lane in lanes_of(to) {
             let Some(tangent) = sum_at(b, &terms, Bits { word, lane, is_bounded: false }) else { continue };
-            let insert = || b.apply("llvm.insertelement", &[whole.unwrap_or_else(|| b.zero(to)), tangent, index(lane)]);
+            let insert = || b.insert_element(whole.unwrap_or_else(|| b.zero(to)), index(lane), tangent);
             whole = Some(if to.is_vector() { insert() } else { tangent });
         }
         self.tangents.extend(whole.map(|tangent| ((result, direction), tangent)));

@@ -142,7 +142,7 @@ impl Plan {
         let head = if self.is_aligned || unit == 4 {
             int(0)
         } else {
-            b.minui(length, b.andi(b.subi(int(0), b.value("llvm.ptrtoint", &[to.pointer], b.i64())), int(7)))
+            b.minui(length, b.andi(b.subi(int(0), b.pointer_bits(to.pointer)), int(7)))
         };
         let count = b.shrui(b.subi(length, head), int(unit.ilog2().into()));
         let descends = from

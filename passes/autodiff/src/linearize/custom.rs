@@ -162,9 +162,7 @@ fn call_flat(b: &Builder, rule: Function, plain: &[Value], tape: &[Value]) -> Ve
     }
     let returned = b.call(rule, &arguments).results().into_iter().chain(result.map(|(ty, place)| b.load(ty, place)));
     let elements = |value: Value| match value.ty().shape()[..] {
-        [count] => (0..count)
-            .map(|i| b.value("llvm.extractelement", &[value, b.int(b.i32(), i)], value.ty().element()))
-            .collect(),
+        [count] => (0..count).map(|i| b.extract_element(value, i)).collect(),
         _ => vec![value],
     };
     returned.flat_map(|result| leaves(b, result)).flat_map(elements).collect()

@@ -379,8 +379,7 @@ impl Linearizer<'_> {
                 b.addi(primal, b.subi(self.shadow(carriers[0], direction), self.primal.apply(carriers[0])))
             }
             "llvm.intr.ptrmask" => {
-                let integer = |pointer| b.value("llvm.ptrtoint", &[pointer], b.i64());
-                let moved = b.subi(integer(primal), integer(self.primal.apply(carriers[0])));
+                let moved = b.subi(b.pointer_bits(primal), b.pointer_bits(self.primal.apply(carriers[0])));
                 b.element_at(self.shadow(carriers[0], direction), b.i8(), moved)
             }
             _ => {

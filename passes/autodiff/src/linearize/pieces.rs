@@ -18,7 +18,7 @@ pub(super) enum Piece {
 }
 
 fn is_aligned(b: &Builder, pointer: Value, bytes: i64) -> Value {
-    let low = b.andi(b.value("llvm.ptrtoint", &[pointer], b.i64()), b.int(b.i64(), bytes - 1));
+    let low = b.andi(b.pointer_bits(pointer), b.int(b.i64(), bytes - 1));
     b.cmpi(IntPredicate::Eq, low, b.zero(b.i64()))
 }
 

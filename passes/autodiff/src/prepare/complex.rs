@@ -121,12 +121,12 @@ fn load_pair(b: &Builder, pair: Type, pointer: Value) -> Value {
 
 /// The C ABI passes a complex number as two scalars, a struct, an array or a vector.
 fn unpack(b: &Builder, value: Value) -> Vec<Value> {
-    let element = |index| b.value("llvm.extractelement", &[value, b.int(b.i32(), index)], value.ty().element());
+    let element = |index| b.extract_element(value, index);
     if value.ty().is_vector() { (0..2).map(element).collect() } else { leaves(b, value) }
 }
 
 fn pack(b: &Builder, ty: Type, parts: &mut impl Iterator<Item = Value>) -> Value {
-    let insert = |vector, (index, part)| b.apply("llvm.insertelement", &[vector, part, b.int(b.i32(), index)]);
+    let insert = |vector, (index, part)| b.insert_element(vector, index, part);
     if ty.is_vector() { (0..2).zip(parts).fold(b.zero(ty), insert) } else { assemble(b, ty, parts) }
 }
 

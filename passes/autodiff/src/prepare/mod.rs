@@ -15,9 +15,7 @@ pub use aggregates::{assemble, leaf_types, leaves};
 use crate::library::{Model, listed_model};
 use crate::requests::demangled;
 use qopt_ad::attributes::{ALIAS, INACTIVE, LIKE, PARAMETER_NAMES};
-use qopt_ir::{
-    Attr, Builder, Call, Diagnostic, Function, HashMap, HashSet, Op, Result, Symbols, ValueMap, erase_dead_ops,
-};
+use qopt_ir::{Builder, Call, Diagnostic, Function, HashMap, HashSet, Op, Result, Symbols, ValueMap, erase_dead_ops};
 use qopt_reversal::{CallGraph, base_pointer, copy_function};
 
 /// A callee from LLVM that is larger than this was left out of line for a reason.
@@ -187,10 +185,7 @@ impl Copier<'_> {
 }
 
 fn parameter_names(function: Function) -> Vec<&'static str> {
-    let attributes = function.attr("passthrough").and_then(Attr::as_array).unwrap_or_default();
-    let listed =
-        attributes.into_iter().filter_map(Attr::as_array).find(|pair| pair[0].as_str() == Some(PARAMETER_NAMES));
-    let names = listed.and_then(|pair| pair[1].as_str()).unwrap_or_default().split(',');
+    let names = function.llvm_attribute(PARAMETER_NAMES).unwrap_or_default().split(',');
     // A front end appends a suffix to the parts of a struct.
     names.map(|name| name.split('.').next().unwrap_or(name)).collect()
 }

@@ -49,7 +49,7 @@ pub(super) fn suffix(ty: Type) -> &'static str {
 
 /// Calls a function that touches no memory, declaring it if need be.
 pub(super) fn call_pure(b: &Builder, symbols: &mut Symbols, name: &str, arguments: &[Value], result: Type) -> Value {
-    let call = b.call(symbols.declare(name, &Type::of_all(arguments), Some(result)), arguments);
+    let call = b.call_runtime(symbols, name, arguments, Some(result));
     call.set_attr(PURE, b.unit_attr());
     call.result(0)
 }

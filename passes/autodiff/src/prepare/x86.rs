@@ -37,7 +37,7 @@ fn element(b: &Builder, vector: Value, index: i64) -> Value {
             None => break,
         }
     }
-    b.value("llvm.extractelement", &[vector, b.int(b.i32(), index)], vector.ty().element())
+    b.extract_element(vector, index)
 }
 
 /// A vector like `op`'s result. The uses that take one element get it directly.
@@ -48,7 +48,7 @@ fn by_elements(b: &Builder, op: Op, each: impl Fn(i64) -> Value) -> Option<Value
         let index = user.operand(1).constant_int().and_then(|index| elements.get(index as usize));
         index.inspect(|&&element| user.result(0).replace_uses(element));
     }
-    let insert = |vector, (index, element)| b.apply("llvm.insertelement", &[vector, element, b.int(b.i32(), index)]);
+    let insert = |vector, (index, element)| b.insert_element(vector, index, element);
     Some((0..).zip(elements).fold(b.poison(ty), insert))
 }
 

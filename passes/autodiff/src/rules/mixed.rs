@@ -13,7 +13,7 @@ pub const TENTATIVE: &str = "ad.tentative";
 
 /// The start of the word that a pointer is in, and the pointer's place in it in bits.
 fn word_of(b: &Builder, pointer: Value) -> (Value, Value) {
-    let place = b.andi(b.value("llvm.ptrtoint", &[pointer], b.i64()), b.int(b.i64(), 4));
+    let place = b.andi(b.pointer_bits(pointer), b.int(b.i64(), 4));
     (b.element_at(pointer, b.i8(), b.subi(b.zero(b.i64()), place)), b.shli(place, b.int(b.i64(), 3)))
 }
 
@@ -21,7 +21,7 @@ pub fn accumulate(b: &Builder, adjoint: Value, pointer: Value, original: Op) {
     let (ty, int) = (adjoint.ty(), |b: &Builder, value| b.int(b.i64(), value));
     if let [count] = ty.shape()[..] {
         for index in 0..count {
-            let element = b.value("llvm.extractelement", &[adjoint, int(b, index)], ty.element());
+            let element = b.extract_element(adjoint, index);
             accumulate(b, element, b.element_at(pointer, ty.element(), int(b, index)), original);
         }
         return;

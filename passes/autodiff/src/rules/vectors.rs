@@ -17,7 +17,7 @@ pub fn register(registry: &mut Registry) {
     }
     registry.add_forward_rule("llvm.intr.vector.reduce.fadd", |b, op, tangents| {
         let lanes = 0..op.operand(1).ty().shape()[0];
-        let terms = lanes.map(|lane| Some(extract(b, tangents[1]?, b.int(b.i32(), lane))));
+        let terms = lanes.map(|lane| Some(b.extract_element(tangents[1]?, lane)));
         Ok(vec![b.sum_tangents(terms.chain([tangents[0]]))])
     });
 

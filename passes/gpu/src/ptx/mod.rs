@@ -148,10 +148,7 @@ pub fn share_memory(symbols: &mut Symbols) {
         return;
     }
     let b = symbols.builder();
-    let constructor = b.op("llvm.func").attr("function_type", Attr::of_type(b.llvm_function_type(&[], None, false)));
-    let constructor = constructor.attr("linkage", b.parse_attr("#llvm.linkage<internal>")).regions(1).build();
-    symbols.insert(constructor, NAME);
-    let inside = Builder::at_end(constructor.region(0).add_block(&[], b.location()));
+    let inside = Builder::at_end(symbols.add_llvm_function(NAME, &[], None, b.location()).body());
     inside.call_runtime(symbols, "qopt_cuda_share_memory", &[], None);
     inside.op("llvm.return").build();
     let lists =

@@ -19,11 +19,11 @@ pub fn recognize(module: Op) -> Result<()> {
     for call in module.find_all::<Call>().into_iter().filter(|call| call.callee() == Some(LAUNCH)) {
         wrap(call, &mut symbols)?;
     }
-    let internal = module.context().parse_attr("#llvm.linkage<internal>");
+
     for function in module.find_all::<Function>() {
         let is_marker = function.symbol().starts_with(MARKER_PREFIX);
-        if is_marker || compiled_for(function).is_some() && function.attr("linkage") == Some(internal) {
-            function.set_attr("sym_visibility", module.context().string_attr("private"));
+        if is_marker || compiled_for(function).is_some() && function.has_internal_linkage() {
+            function.make_private();
         }
     }
     module.run_pipeline("qopt-structure,symbol-dce")?;
@@ -33,10 +33,7 @@ pub fn recognize(module: Op) -> Result<()> {
 
 /// For a device function, the GPU that it was compiled for, or an empty text.
 fn compiled_for(function: Function) -> Option<&'static str> {
-    function.attr("passthrough")?.as_array()?.into_iter().find_map(|entry| match entry.as_array().as_deref() {
-        Some(&[key, value]) => value.as_str().filter(|_| key.as_str() == Some(DEVICE)),
-        _ => (entry.as_str() == Some(DEVICE)).then_some(""),
-    })
+    function.llvm_attribute(DEVICE)
 }
 
 fn convert_marker(call: Call) -> Result<()> {

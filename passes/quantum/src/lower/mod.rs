@@ -88,7 +88,7 @@ fn lower(runtime: &mut Runtime, b: &Builder, op: Op) -> Option<Value> {
             let bytes = b.shli(b.int(b.i64(), 16), b.addi(operands[1], operands[1]));
             let copy = runtime.call_symbol(b, "malloc", &[bytes], Some(b.ptr()))?;
             b.move_bytes(copy, operands[0], bytes);
-            Some(b.value("llvm.ptrtoint", &[copy], b.i64()))
+            Some(b.pointer_bits(copy))
         }
         name @ ("probabilities" | "counts" | "amplitudes" | "samples") => {
             let ([list, count], first) = match operands[0].ty() == b.i64() {

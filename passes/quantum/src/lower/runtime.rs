@@ -1,6 +1,6 @@
 //! Calls to the simulator's C interface, and the data that they point to.
 
-use qopt_ir::{Attr, Builder, HashMap, Op, Symbols, Type, Value};
+use qopt_ir::{Builder, HashMap, Op, Symbols, Type, Value};
 
 pub struct Runtime {
     symbols: Symbols,
@@ -19,8 +19,7 @@ impl Runtime {
         arguments: &[Value],
         result: Option<Type>,
     ) -> Option<Value> {
-        let function = self.symbols.declare(symbol, &Type::of_all(arguments), result);
-        b.call(function, arguments).results().pop()
+        b.call_runtime(&mut self.symbols, symbol, arguments, result).results().pop()
     }
 
     /// Calls `qopt_quantum_NAME`.
@@ -36,10 +35,7 @@ impl Runtime {
         arguments: &[Value],
         result: Option<Type>,
     ) -> Option<Value> {
-        let at = match b.location().position() {
-            Some((file, line, column)) if line > 0 => self.string(b, format!("{file}:{line}:{column}")),
-            _ => b.null(),
-        };
+        let at = b.location().place().map_or_else(|| b.null(), |place| self.string(b, place));
         self.call(b, name, &[arguments, &[at]].concat(), result)
     }
 
@@ -55,15 +51,7 @@ impl Runtime {
     /// The address of a constant array.
     pub fn table(&mut self, b: &Builder, words: &[i64]) -> Value {
         let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-        let global = (self.symbols.builder().op("llvm.mlir.global"))
-            .attr("global_type", Attr::of_type(b.i8().array(bytes.len() as u32)))
-            .attr("constant", b.unit_attr())
-            .attr("alignment", b.i64_attr(8))
-            .attr("linkage", b.parse_attr("#llvm.linkage<private>"))
-            .attr("value", b.bytes_attr(&bytes))
-            .regions(1)
-            .build();
-        b.address_of(self.symbols.insert(global, "qopt.gates"))
+        b.address_of(self.symbols.add_constant("qopt.gates", &bytes, 8))
     }
 
     /// The address and length of an array of `qubits` on the stack.

@@ -85,7 +85,7 @@ fn lower_access(op: SubscriptedOp, view: ViewOp) {
     if holds_pointer {
         let casts = op.result(0).users().filter(|user| user.is("llvm.inttoptr") && user.result(0).ty() == b.ptr());
         casts.for_each(|cast| cast.replace_with(&[loaded]));
-        loaded = b.value("llvm.ptrtoint", &[loaded], b.i64());
+        loaded = b.pointer_bits(loaded);
     }
     op.replace_with(&[loaded]);
 }

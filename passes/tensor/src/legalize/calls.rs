@@ -25,8 +25,7 @@ pub(super) fn inline(root: Op) -> Result<()> {
                 attribute.as_array().unwrap_or(vec![attribute]).into_iter().filter_map(|item| item.as_symbol()),
             );
         }
-        let is_private = |op: &Op| op.attr("sym_visibility").and_then(|word| word.as_str()) == Some("private");
-        let unused = |op: &Op| is_private(op) && op.symbol_name().is_some_and(|name| !named.contains(name));
+        let unused = |op: &Op| !op.is_public() && op.symbol_name().is_some_and(|name| !named.contains(name));
         inliner.inlined.into_iter().filter(unused).for_each(Op::erase);
     }
     Ok(())

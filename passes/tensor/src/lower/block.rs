@@ -3,7 +3,7 @@
 use super::expression::{Expression, Graph};
 use super::index::Index;
 use super::lanes::{Lanes, load_element, store_element};
-use super::launch::{Form, call_runtime};
+use super::launch::Form;
 use super::nest::{Nest, long_reduction};
 use super::plan::{Plan, Role, Step, role};
 use super::{base, carried_type, count, is_small, size, stored_type};
@@ -90,7 +90,7 @@ pub(super) fn lower_block(shared: &mut Shared, block: Block, owned: &[Value], re
 
 impl Lowering<'_> {
     pub fn runtime(&mut self, name: &str, arguments: &[Value], result: Option<Type>) -> Op {
-        call_runtime(&mut self.shared.symbols, &self.b, name, arguments, result)
+        self.b.call_runtime(&mut self.shared.symbols, name, arguments, result)
     }
 
     pub fn allocate_bytes(&mut self, bytes: Value) -> Value {

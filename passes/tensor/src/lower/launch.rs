@@ -7,7 +7,7 @@ use super::lanes::{load_element, store_element};
 use super::nest::{Nest, Write};
 use super::{count, size, stored_type};
 use crate::tensor::identity;
-use qopt_ir::{Attr, Builder, Function, HashMap, Op, Symbols, Type, Value};
+use qopt_ir::{Attr, Builder, Function, HashMap, Symbols, Type, Value};
 use qopt_loops::emit::{Build, mark_finished};
 use qopt_loops::target::Target;
 
@@ -48,16 +48,6 @@ impl Form {
     }
 }
 
-pub(super) fn call_runtime(
-    symbols: &mut Symbols,
-    b: &Builder,
-    name: &str,
-    arguments: &[Value],
-    result: Option<Type>,
-) -> Op {
-    b.call(symbols.declare(name, &Type::of_all(arguments), result), arguments)
-}
-
 /// Memory that holds the bound scalars and pointers, for a function from [`outline`].
 pub(super) fn context(b: &Builder, bindings: &Bindings) -> Value {
     let context = b.variable(b.i64().array(bindings.len() as u32));
@@ -74,21 +64,16 @@ pub(super) fn outline(
     body: impl FnOnce(&mut Symbols, &Builder, Bindings, &[Value]) -> Option<Value>,
 ) -> Function {
     let parameters = [vec![b.ptr()], vec![b.i64(); count]].concat();
-    let attributes = [
-        ("function_type", Attr::of_type(b.llvm_function_type(&parameters, result, false))),
-        ("linkage", b.parse_attr("#llvm.linkage<internal>")),
-        ("no_inline", b.unit_attr()),
-    ];
-    let op = symbols.builder().at(b.location()).op("llvm.func").attrs(&attributes).regions(1).build();
-    symbols.insert(op, "qopt.kernel");
-    let entry = op.region(0).add_block(&parameters, b.location());
+    let function = symbols.add_llvm_function("qopt.kernel", &parameters, result, b.location());
+    function.set_attr("no_inline", b.unit_attr());
+    let entry = function.body();
     let inner = Builder::at_end(entry);
     let unpack = |(slot, &(value, place)): (i64, &(Value, Value))| {
         (value, inner.load(place.ty(), inner.bytes_after(entry.argument(0), 8 * slot)))
     };
     let returned = body(symbols, &inner, (0..).zip(bindings).map(unpack).collect(), &entry.arguments()[1..]);
     inner.op("llvm.return").operands(returned.as_slice()).build();
-    let function = op.cast().expect("it is a function");
+
     qopt_loops::math::expand(function, symbols);
     function
 }
@@ -128,7 +113,7 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
         let copies = if kernel.spans_chunks(write) { kernel.chunks } else { 1 };
         if copies > 1 {
             let bytes = b.long(copies * size(*target) * stored_type(target.ty()).size().unwrap_or(1));
-            let all = call_runtime(symbols, b, "qopt_tensor_allocate", &[bytes], Some(b.ptr())).result(0);
+            let all = b.call_runtime(symbols, "qopt_tensor_allocate", &[bytes], Some(b.ptr())).result(0);
             copied.push((write, std::mem::replace(pointer, all), all));
         }
         if kernel.revisits(write) {
@@ -153,7 +138,7 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
         None
     });
     let arguments = [b.long(kernel.chunks), b.long(1), b.address_of(chunks.symbol()), context(b, &bindings)];
-    call_runtime(symbols, b, "qopt_parallel_for", &arguments, None);
+    b.call_runtime(symbols, "qopt_parallel_for", &arguments, None);
     for (write, target, all) in copied {
         let (elements, name) = (size(write.target), write.combiner.unwrap_or_default());
         each_element(b, write, elements, target, |b, index, start| {
@@ -164,7 +149,7 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
             mark_finished(*total);
             total.result(0)
         });
-        call_runtime(symbols, b, "qopt_tensor_release", &[all], None);
+        b.call_runtime(symbols, "qopt_tensor_release", &[all], None);
     }
 }
 

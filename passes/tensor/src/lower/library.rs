@@ -21,15 +21,7 @@ impl Lowering<'_> {
                     .map(|bit| bytes[bit / 8] >> (bit % 8) & 1)
                     .collect();
             }
-            let op = symbols
-                .builder()
-                .op("llvm.mlir.global")
-                .attr("global_type", Attr::of_type(b.i8().array(bytes.len() as u32)));
-            let op = op.attr("constant", b.unit_attr()).attr("linkage", b.parse_attr("#llvm.linkage<private>"));
-            symbols.insert(
-                op.attr("value", b.bytes_attr(&bytes)).attr("alignment", b.i64_attr(64)).regions(1).build(),
-                "qopt.constant",
-            )
+            symbols.add_constant("qopt.constant", &bytes, 64)
         });
         b.address_of(name)
     }
