@@ -1,5 +1,5 @@
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-17: agrees
+// CHECK-COUNT-22: agrees
 
 #include "Inputs/check.h"
 #include <stdint.h>
@@ -91,6 +91,16 @@ SUM(log_of_exp, (int32_t)bits32(real32((int32_t)(0x1p23f * (float)a + 0x1p26f)))
 SUM(wide_log_of_exp, bits(real((uint64_t)(0x1p52 * (a + 8)))) * 0x1p-52)
 SUM(truncated, (double)(int64_t)(0x1p52 * (a * 0x1p-49)) * a)
 
+static volatile float scale = 0x1p23f;
+static int32_t __attribute__((noinline)) exp_bits(float a) { return scale * (a + 8); }
+SUM(scaled_at_run_time, (int32_t)bits32(real32((int32_t)(scale * ((float)a + 8)))) / scale)
+SUM(scaled_in_a_callee, (exp_bits(a) - 0x4000000) / scale)
+SUM(exponent_only, (exp_bits(a) >> 23) * a)
+SUM(mantissa_only, (exp_bits(a) & 0x7fffff) / scale)
+
+// The derivative is taken where the argument happens to be whole.
+double cast(double x) { return (double)(int)x + (double)(long)x + (float)(int)(float)x + 0.5 * x; }
+
 double flipped_in_place(double *x, int n) {
   for (int i = 0; i < n; i += 2) x[i] = real(bits(x[i]) ^ (bits(x[i + 1]) & 1ull << 63));
   return x[0] * x[1] + x[2] * x[2] * x[4] + x[6];
@@ -111,6 +121,11 @@ int main(void) {
   AGREE(wide_log_of_exp);
   AGREE(truncated);
   AGREE_AS_FLOAT(log_of_exp);
+  AGREE_AS_FLOAT(scaled_at_run_time);
+  AGREE_AS_FLOAT(scaled_in_a_callee);
+  AGREE_AS_FLOAT(exponent_only);
+  AGREE_AS_FLOAT(mantissa_only);
+  printf("cast %s\n", __enzyme_autodiff((void *)cast, 3.0 + count - N) == 0.5 ? "agrees" : "differs");
   AGREE_AS_FLOAT(inverse_root);
   AGREE_AS_FLOAT(linear_exp);
   AGREE_AS_FLOAT(linear_log);

@@ -1,5 +1,5 @@
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-7: agrees
+// CHECK-COUNT-8: agrees
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -79,7 +79,12 @@ fn rows(x: &[f64]) -> f64 {
     a.chunks(3).map(|chunk| chunk.iter().product::<f64>() / chunk.len() as f64).sum()
 }
 
+fn fast_exp(x: &[f64]) -> f64 {
+    x.iter().map(|a| f64::from_bits((6497320848556798.0 * a + 4606985713057410560.0) as u64)).sum()
+}
+
 fn main() {
+    agree!(fast_exp);
     agree!(tree);
     agree!(sorted);
     agree!(hashed);

@@ -11,7 +11,7 @@ mod points_to;
 mod shadows;
 
 pub use access::{Access, Class};
-pub use activity::{Activity, Lane, is_number};
+pub use activity::{Activity, Form, Lane, converts_to_integer, digits, is_number};
 pub use flows::{Bulk, Flows, Step, is_pointer_like, moved_operands};
 pub use layout::{Cell, Kinds, Layout};
 pub use mixed::Mixed;

@@ -7,11 +7,14 @@
 //!
 //! A term ends where its mantissa is shifted out or masked away, since what is left is a step function. Terms stay
 //! symbolic until a float is needed, because the derivative of the bits themselves would overflow.
+//!
+//! A float that is converted to an integer has 1 as its unit. Converted back, it is a step function, unless it was too
+//! large to have a fraction. That is what LLVM leaves of a fast `log` of a fast `exp`.
 
 use super::Linearizer;
-use crate::analysis::{Lane, is_number, moved_operands};
+use crate::analysis::{Form, Lane, converts_to_integer, digits, is_number, moved_operands};
 use qopt_ad::LinearBuilder;
-use qopt_ir::{Builder, IntPredicate, Op, Result, Type, Value};
+use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Result, Type, Value};
 
 /// A float within an integer.
 #[derive(Clone, Copy)]
@@ -23,11 +26,18 @@ struct Bits {
     is_bounded: bool,
 }
 
+/// A [`Form`], with what gives its unit and the width of its mantissa.
+#[derive(Clone, Copy)]
+enum Source {
+    Bits(Bits),
+    Rounded,
+    Whole { digits: i64 },
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Term {
     tangent: Value,
-    /// `None` for a float that was converted to an integer, whose unit is 1.
-    source: Option<Bits>,
+    source: Source,
     /// Where the source's lowest bit has been shifted to.
     position: i64,
     /// An `f64`. `None` while the bits have only been moved.
@@ -36,16 +46,6 @@ pub(super) struct Term {
 
 fn width(ty: Type) -> i64 {
     ty.width().map_or(0, i64::from)
-}
-
-/// The bits of a mantissa, without the implied one.
-fn digits(float: Type) -> i64 {
-    match width(float) {
-        64 => 52,
-        32 => 23,
-        _ if float.to_string() == "bf16" => 7,
-        _ => 10,
-    }
 }
 
 /// `count` bits of an integer from bit `start`, as an `i64`.
@@ -82,9 +82,30 @@ impl Bits {
 }
 
 impl Term {
-    /// The highest bit of the mantissa; of a converted float, its lowest.
+    fn new(tangent: Value, source: Source, position: i64) -> Self {
+        Self { tangent, source, position, slope: None }
+    }
+
+    fn form(&self) -> Form {
+        match self.source {
+            Source::Bits(_) => Form::Bits,
+            Source::Rounded => Form::Rounded,
+            Source::Whole { .. } => Form::Whole,
+        }
+    }
+
+    fn bits(&self) -> Option<Bits> {
+        if let Source::Bits(bits) = self.source { Some(bits) } else { None }
+    }
+
+    /// The highest bit of the mantissa; of a rounded float, its lowest.
     fn top(&self) -> i64 {
-        self.position + self.source.map_or(0, |source| digits(source.lane.float) - 1)
+        self.position
+            + match self.source {
+                Source::Bits(bits) => digits(bits.lane.float) - 1,
+                Source::Rounded => 0,
+                Source::Whole { digits } => digits - 1,
+            }
     }
 
     fn times(self, b: &Builder, factor: Value) -> Self {
@@ -102,20 +123,25 @@ impl Term {
     /// Whether it is part of the float at `lane`, and not of a neighbour or of that float's exponent.
     fn belongs_to(&self, lane: Lane) -> bool {
         match self.source {
-            Some(source) if (source.lane.is_tentative || lane.is_tentative) && source.lane.float != lane.float => false,
-            Some(_) => (lane.position..lane.position + width(lane.float)).contains(&self.top()),
-            None => (lane.position..=lane.position + digits(lane.float) - 10).contains(&self.position),
+            Source::Bits(source)
+                if (source.lane.is_tentative || lane.is_tentative) && source.lane.float != lane.float =>
+            {
+                false
+            }
+            Source::Bits(_) => (lane.position..lane.position + width(lane.float)).contains(&self.top()),
+            Source::Rounded => (lane.position..=lane.position + digits(lane.float) - 10).contains(&self.position),
+            Source::Whole { .. } => false,
         }
     }
 
     /// Its share in the tangent of a float of type `ty`: the one at `target`, or else the integer's own value.
     fn tangent_of(&self, b: &Builder, target: Option<Bits>, ty: Type) -> Value {
         let shift = self.position - target.map_or(0, |target| target.lane.position);
-        let is_same_scale = self.source.zip(target).is_some_and(|(from, to)| from.is_bounded == to.is_bounded);
+        let is_same_scale = self.bits().map(|from| from.is_bounded) == target.map(|to| to.is_bounded);
         if self.slope.is_none() && shift == 0 && self.tangent.ty() == ty && is_same_scale {
             return self.tangent;
         }
-        let ((old_sign, old_unit), (new_sign, new_unit)) = (Bits::unit(self.source, b), Bits::unit(target, b));
+        let ((old_sign, old_unit), (new_sign, new_unit)) = (Bits::unit(self.bits(), b), Bits::unit(target, b));
         let ratio =
             power_of_two(b, b.xori(old_sign, new_sign), b.addi(b.subi(new_unit, old_unit), b.int(b.i64(), shift)));
         let factor = self.slope.map_or(ratio, |slope| b.mulf(slope, ratio));
@@ -144,10 +170,10 @@ impl Linearizer<'_> {
             return self.tangent(value, direction);
         }
         let mut terms = self.terms(value, direction);
-        terms.retain(|term| term.source.is_none() == lane.is_count);
-        if lane.is_count {
+        terms.retain(|term| term.form() == lane.form);
+        if lane.form != Form::Bits {
             let widest = Lane::at(if width(value.ty()) < 64 { b.f32() } else { b.f64() }, 0);
-            terms.retain(|term| term.belongs_to(widest));
+            terms.retain(|term| lane.form == Form::Whole || term.belongs_to(widest));
             return b.sum_tangents(terms.iter().map(|term| Some(term.tangent_of(b, None, lane.float))));
         }
         sum_at(b, &terms, self.bits(value, lane))
@@ -156,7 +182,7 @@ impl Linearizer<'_> {
     /// The same for a value that is stored as a float. A converted float counts unless the integer is as small as an
     /// index, whose bits are no normal float's.
     pub(super) fn stored_lane(&self, b: &Builder, value: Value, lane: Lane, direction: usize) -> Option<Value> {
-        let counts = self.terms(value, direction).into_iter().filter(|term| term.source.is_none()).map(|term| {
+        let counts = self.terms(value, direction).into_iter().filter(|term| term.form() == Form::Rounded).map(|term| {
             let exponent_bits = width(lane.float) - 1 - digits(lane.float);
             let exponent = field(b, self.primal.apply(value), lane.position + digits(lane.float), exponent_bits);
             let is_normal = b.cmpi(
@@ -174,13 +200,12 @@ impl Linearizer<'_> {
         if is_number(value.ty()) {
             self.tangents.insert((value, direction), tangent);
         } else {
-            let source = (!lane.is_count).then(|| self.bits(value, lane));
-            self.terms.entry((value, direction)).or_default().push(Term {
-                tangent,
-                source,
-                position: lane.position,
-                slope: None,
-            });
+            let source = match lane.form {
+                Form::Bits => Source::Bits(self.bits(value, lane)),
+                Form::Rounded => Source::Rounded,
+                Form::Whole => Source::Whole { digits: if width(value.ty()) < 64 { 23 } else { 52 } },
+            };
+            self.terms.entry((value, direction)).or_default().push(Term::new(tangent, source, lane.position));
         }
     }
 
@@ -193,8 +218,12 @@ impl Linearizer<'_> {
         new: Value,
     ) -> Option<Value> {
         let whole = |word| Bits { word, lane: Lane::at(old_tangent.ty(), 0), is_bounded: false };
-        let kept =
-            Term { tangent: old_tangent, source: Some(whole(old)), position: 0, slope: Some(b.float(b.f64(), 1.0)) };
+        let kept = Term {
+            tangent: old_tangent,
+            source: Source::Bits(whole(old)),
+            position: 0,
+            slope: Some(b.float(b.f64(), 1.0)),
+        };
         let moved = |term: Term| Term { position: term.position + position, ..term };
         let terms = match (position..position + width(part.ty())).contains(&kept.top()) {
             true => self.terms(part, direction).into_iter().map(moved).collect(),
@@ -212,7 +241,9 @@ impl Linearizer<'_> {
             self.reinterpret(b, op, direction)?;
         } else if matches!(op.name(), "arith.sitofp" | "arith.uitofp") {
             let terms = self.terms(op.operand(0), direction);
-            let tangent = b.sum_tangents(terms.iter().map(|term| term.source.map(|_| term.tangent_of(b, None, ty))));
+            let tangent = b.sum_tangents(
+                terms.iter().filter(|term| term.form() != Form::Rounded).map(|term| Some(term.tangent_of(b, None, ty))),
+            );
             self.tangents.extend(tangent.map(|tangent| ((result, direction), tangent)));
         } else if ty.is_integer() {
             let mut terms = self.integer_terms(b, op, direction)?;
@@ -256,7 +287,7 @@ impl Linearizer<'_> {
         if let Some(all) = self.tangent(input, direction) {
             terms.extend(lanes_of(from).into_iter().map(|lane| Term {
                 tangent: if from.is_vector() { b.extract_element(all, index(lane)) } else { all },
-                source: Some(Bits { word, lane, is_bounded: false }),
+                source: Source::Bits(Bits { word, lane, is_bounded: false }),
                 position: lane.position,
                 slope: None,
             }));
@@ -275,6 +306,28 @@ impl Linearizer<'_> {
         Ok(())
     }
 
+    /// The terms of a float that `op` converts to an integer.
+    fn converted(&self, b: &Builder, op: Op, direction: usize) -> Vec<Term> {
+        let Some(mut tangent) = self.tangent(op.operand(0), direction) else { return vec![] };
+        let (input, float) = (self.primal.apply(op.operand(0)), tangent.ty());
+        let size = b.apply("math.absf", &[input]);
+        if let Some(name) = op.attr("intrin").and_then(Attr::as_str) {
+            let is_signed = name.starts_with("llvm.fptosi");
+            let end = b.float(float, 2f64.powi(width(op.result(0).ty()) as i32 - i32::from(is_signed)));
+            let start = if is_signed { b.negf(end) } else { b.zero(float) };
+            let fits = b.andi(b.cmpf(FloatPredicate::Oge, input, start), b.cmpf(FloatPredicate::Olt, input, end));
+            tangent = b.select(fits, tangent, b.zero(float));
+        }
+        let term = |lane: Lane| match lane.form {
+            Form::Whole => {
+                let is_whole = b.cmpf(FloatPredicate::Oge, size, b.float(float, 2f64.powi(digits(float) as i32)));
+                Term::new(b.select(is_whole, tangent, b.zero(float)), Source::Whole { digits: digits(float) }, 0)
+            }
+            _ => Term::new(tangent, Source::Rounded, 0),
+        };
+        self.facts.activity.lanes(op.result(0)).into_iter().map(term).collect()
+    }
+
     fn integer_terms(&self, b: &Builder, op: Op, direction: usize) -> Result<Vec<Term>> {
         let terms = |index: usize| self.terms(op.operand(index), direction).into_iter();
         let primal = |index: usize| self.primal.apply(op.operand(index));
@@ -289,10 +342,7 @@ impl Linearizer<'_> {
             arm(first, condition).chain(arm(second, b.not(condition))).collect()
         };
         Ok(match op.name() {
-            "arith.fptosi" | "arith.fptoui" => {
-                let term = |tangent| Term { tangent, source: None, position: 0, slope: None };
-                self.tangent(op.operand(0), direction).map(term).into_iter().collect()
-            }
+            _ if converts_to_integer(op) => self.converted(b, op, direction),
             _ if (0..op.operand_count()).all(|index| terms(index).next().is_none()) => vec![],
             "arith.extui" | "arith.extsi" | "arith.trunci" => terms(0).collect(),
             "arith.addi" => either(&|term, _| Some(term.times(b, one()))),
@@ -308,8 +358,11 @@ impl Linearizer<'_> {
             "arith.divsi" => terms(0).map(|term| term.times(b, b.divf(one(), real("arith.sitofp", 1)))).collect(),
             // The remainder by a constant is an index into a table.
             "arith.remui" | "arith.remsi" if primal(1).constant().is_some() => vec![],
-            "arith.remui" => {
-                let quotient = b.value("arith.uitofp", &[b.divui(primal(0), primal(1))], b.f64());
+            "arith.remui" | "arith.remsi" => {
+                let quotient = match op.is("arith.remui") {
+                    true => b.value("arith.uitofp", &[b.divui(primal(0), primal(1))], b.f64()),
+                    false => b.value("arith.sitofp", &[b.divsi(primal(0), primal(1))], b.f64()),
+                };
                 either(&|term, other| Some(term.times(b, if other == 1 { one() } else { b.negf(quotient) })))
             }
             "arith.shli" | "arith.shrui" | "arith.shrsi" => {
@@ -356,6 +409,8 @@ impl Linearizer<'_> {
             ),
             _ => match moved_operands(op) {
                 Some(sources) => self.terms(sources[0], direction),
+                // What is only converted back is an ordinary integer.
+                None if (0..op.operand_count()).flat_map(terms).all(|term| term.form() == Form::Whole) => vec![],
                 None => return Err(op.error(format!("cannot differentiate `{}` on the bits of a float", op.name()))),
             },
         })
@@ -372,7 +427,9 @@ fn shifted(b: &Builder, term: Term, amount: Value, sign: i64) -> Term {
         let position = term.position + sign * amount;
         return match term.source {
             // A converted float goes on in steps of one.
-            None if position < 0 => Term { position: 0, ..term }.times(b, b.float(b.f64(), (position as f64).exp2())),
+            Source::Rounded if position < 0 => {
+                Term { position: 0, ..term }.times(b, b.float(b.f64(), (position as f64).exp2()))
+            }
             _ => Term { position, ..term },
         };
     }
@@ -386,12 +443,13 @@ fn shifted(b: &Builder, term: Term, amount: Value, sign: i64) -> Term {
 /// for the whole value in code that takes doubles apart into two words.
 fn masked(b: &Builder, term: Term, mask: Value) -> Option<Term> {
     let bottom = term.position.max(0);
-    let Some(source) = term.source else {
+    if term.form() == Form::Rounded {
         // A narrower mask makes an index of a converted float.
         let kept = mask.constant_int().map(|mask| (mask >> bottom.min(63)).trailing_ones());
         return (kept >= Some(20)).then_some(term);
-    };
-    let (top, is_double) = (term.top(), width(source.lane.float) == 64 && !source.lane.is_tentative);
+    }
+    let (top, is_double) =
+        (term.top(), term.bits().is_some_and(|bits| width(bits.lane.float) == 64 && !bits.lane.is_tentative));
     match mask.constant_int().filter(|_| top < 64) {
         Some(mask) => {
             let cut = i64::from(mask.trailing_zeros());
@@ -411,7 +469,7 @@ fn masked(b: &Builder, term: Term, mask: Value) -> Option<Term> {
 
 /// Whether an exclusive or mixes two whole mantissas into a value that is kept.
 fn scrambles(op: Op, left: impl Iterator<Item = Term>, right: impl Iterator<Item = Term>) -> bool {
-    let is_whole = |term: &Term| term.source.is_some() && term.slope.is_none();
+    let is_whole = |term: &Term| term.form() == Form::Bits && term.slope.is_none();
     let places: Vec<_> = left.filter(is_whole).map(|term| term.position).collect();
     right.filter(is_whole).any(|term| places.contains(&term.position))
         && op.result(0).users().any(|user| user.is("llvm.store"))

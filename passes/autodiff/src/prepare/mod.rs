@@ -3,7 +3,7 @@
 mod aggregates;
 mod blas;
 mod complex;
-mod conversions;
+
 mod heap;
 mod numerical;
 mod rounding;
@@ -54,7 +54,7 @@ impl Program {
         for &function in &program.functions {
             aggregates::flatten(function, |call| program.callee(call, symbols).is_some());
             words::simplify(function);
-            conversions::bypass_exact_round_trips(function);
+
             rounding::mark_rounded_values(function);
             erase_dead_ops(*function);
         }

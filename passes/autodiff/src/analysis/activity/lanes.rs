@@ -1,8 +1,32 @@
 //! Which floats an active value holds, and where in it.
 
-use super::{Activity, CERTAIN, COUNT, F32, F64, Node, SEEN, WIDTHS, is_number};
+use super::{Activity, CERTAIN, COUNT, F32, F64, Node, SEEN, WHOLE, WIDTHS, is_number};
 use qopt_ir::{Context, HashMap, Op, Type, Value};
 use std::collections::VecDeque;
+
+/// How an integer stands for a float.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Form {
+    /// It has the float's bits.
+    Bits,
+    /// The float was converted to it. That has a slope only where the integer is read as the bits of another float.
+    Rounded,
+    /// The same, but the tangent is zero unless the float was too large to have a fraction. Nothing was lost then, so the
+    /// slope holds where the integer is converted back.
+    Whole,
+}
+
+/// The bits of a mantissa, without the implied one.
+pub fn digits(float: Type) -> i64 {
+    match float.width() {
+        Some(128) => 112,
+        Some(80) => 63,
+        Some(64) => 52,
+        Some(32) => 23,
+        _ if float.to_string() == "bf16" => 7,
+        _ => 10,
+    }
+}
 
 /// A float within a value: the float itself, or one whose lowest bit is bit `position` of an integer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -13,14 +37,13 @@ pub struct Lane {
     pub is_computed: bool,
     /// Whether the bits may instead be floats of the other width, which then have lanes too.
     pub is_tentative: bool,
-    /// Whether it is no float's bits, but a float that was converted to the integer.
-    pub is_count: bool,
+    pub form: Form,
 }
 
 impl Lane {
     /// A float as it is in a register or in memory.
     pub fn at(float: Type, position: i64) -> Self {
-        Self { float, position, is_computed: false, is_tentative: false, is_count: false }
+        Self { float, position, is_computed: false, is_tentative: false, form: Form::Bits }
     }
 
     /// The lanes of a word that is a `double` or two `float`s.
@@ -36,11 +59,13 @@ impl Activity {
         let mut lanes = self.unshifted_lanes(value);
         // Later masks and shifts must find the mantissa where it is.
         if let ([lane], Some(&shift)) = (&mut lanes[..], self.shifts.get(&value)) {
-            let digits = if lane.float.width() == Some(64) { 52 } else { 23 };
-            lane.position = if shift > -digits { lane.position.min(shift) } else { lane.position };
+            lane.position = if shift > -digits(lane.float) { lane.position.min(shift) } else { lane.position };
         }
-        if self.is_active(value) && value.ty().is_integer() && self.varied[&Node::Value(value)] & COUNT != 0 {
-            lanes.push(Lane { is_count: true, ..Lane::at(value.context().f64(), 0) });
+        if self.is_active(value) && value.ty().is_integer() {
+            let (varied, useful) = (self.varied[&Node::Value(value)], self.useful[&Node::Value(value)]);
+            let converted = |form| Lane { form, ..Lane::at(value.context().f64(), 0) };
+            lanes.extend((varied & COUNT != 0 && useful & WIDTHS != 0).then(|| converted(Form::Rounded)));
+            lanes.extend((varied & useful & WHOLE != 0).then(|| converted(Form::Whole)));
         }
         lanes
     }

@@ -5,7 +5,7 @@
 
 mod lanes;
 
-pub use lanes::Lane;
+pub use lanes::{Form, Lane, digits};
 
 use super::flows::{Flows, Step, is_pointer_like};
 use super::points_to::{Object, Origin, PointsTo, UNKNOWN, is_constant_global};
@@ -14,10 +14,10 @@ use crate::library::Model;
 use crate::prepare::Program;
 use qopt_ad::attributes::INACTIVE;
 use qopt_ad::{Activity as Given, STATEFUL};
-use qopt_ir::{HashMap, Op, Type, Value};
+use qopt_ir::{Attr, HashMap, Op, Type, Value};
 
 /// What an integer carries. For any other node, all that matters is whether it is zero.
-type Carried = u8;
+type Carried = u16;
 const F32: Carried = 1;
 const F64: Carried = 2;
 const WIDTHS: Carried = F32 | F64;
@@ -29,7 +29,9 @@ const COUNT: Carried = 8;
 const SEEN_F32: Carried = 16;
 const SEEN_F64: Carried = 32;
 const SEEN: Carried = SEEN_F32 | SEEN_F64;
-const ALL: Carried = WIDTHS | CERTAIN | COUNT | SEEN;
+/// A converted float that may have been too large to have a fraction. It then also has a slope if it is converted back.
+const WHOLE: Carried = 64;
+const ALL: Carried = WIDTHS | CERTAIN | COUNT | SEEN | WHOLE;
 
 fn seen(widths: Carried) -> Carried {
     widths * SEEN_F32
@@ -66,6 +68,13 @@ pub struct Activity {
 /// Whether a value's tangent has its own type.
 pub fn is_number(ty: Type) -> bool {
     !ty.is_memref() && (ty.element().is_float() || ty.element().is_complex())
+}
+
+/// Whether an op converts a float to an integer. Rust's conversions saturate.
+pub fn converts_to_integer(op: Op) -> bool {
+    let saturates = |name: &str| name.starts_with("llvm.fptosi.sat") || name.starts_with("llvm.fptoui.sat");
+    matches!(op.name(), "arith.fptosi" | "arith.fptoui")
+        || op.attr("intrin").and_then(Attr::as_str).is_some_and(saturates)
 }
 
 fn widths(kinds: Kinds) -> Carried {
@@ -263,9 +272,13 @@ impl Activity {
                     Some((width(op.operand(0)) | evidence | CERTAIN, width(op.result(0)))),
                 );
             }
-            "arith.fptosi" | "arith.fptoui" if is_scalar => self.add(operand(0), result(), ALL, Some((COUNT, WIDTHS))),
+            _ if is_scalar && converts_to_integer(op) => {
+                let may_be_whole = op.result(0).ty().width() > Some(digits(op.operand(0).ty()) as u32);
+                self.add(operand(0), result(), ALL, Some((if may_be_whole { COUNT | WHOLE } else { COUNT }, WIDTHS)))
+            }
             "arith.sitofp" | "arith.uitofp" if is_scalar => {
-                self.add(operand(0), result(), CERTAIN, Some((WIDTHS, WIDTHS)))
+                self.add(operand(0), result(), CERTAIN, Some((WIDTHS, WIDTHS)));
+                self.add(operand(0), result(), WHOLE, Some((WIDTHS, WHOLE)));
             }
             "ad.linearize" => {
                 (1..op.operand_count()).step_by(2).for_each(|index| self.connect(operand(index), result()))
