@@ -1,6 +1,8 @@
 """The Python package on Catalyst's `qjit` functions."""
 
+import resource
 import unittest
+from pathlib import Path
 
 import catalyst
 import jax.numpy as jnp
@@ -80,3 +82,19 @@ class Qjit(unittest.TestCase):
         with self.assertRaisesRegex(qopt.ExecutionError, "x must be positive"):
             compiled(-1.0)
         np.testing.assert_allclose(compiled(1.0), np.cos(1))
+
+    def test_a_failed_call_frees_its_memory(self):
+        @catalyst.qjit
+        def checked(x):
+            waves = jnp.sort(jnp.sin(jnp.arange(2.0**17) * x))
+            catalyst.debug_assert(waves[0] > 0, "a wave is negative")
+            return jnp.sum(waves * waves[::-1])
+
+        def fail_and_measure(call):
+            with self.assertRaises(qopt.ExecutionError):
+                call(1.0)
+            return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+        for call in [qopt.compile(checked), qopt.compile(checked).grad()]:
+            resident = [fail_and_measure(call) for _ in range(40)]
+            self.assertLess(resident[-1] - resident[9], 8 << 20)

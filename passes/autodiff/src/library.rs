@@ -77,7 +77,7 @@ const MODELS: &[(Model, &[&str])] = &[
         "usleep", "nanosleep", "omp_get_*", "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail",
         "__errno_location", "_ZSt9terminatev", "_ZSt21__glibcxx_assert_fail*", "_ZNSo*", "_ZStls*",
         "_ZSt16__ostream_insert*", "_ZSt4endl*", "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*",
-        "__cxa_pure_virtual", "qopt_cuda_*",
+        "__cxa_pure_virtual", "qopt_cuda_*", "qopt_handover_*",
     ]),
     (Model::Inactive, &[
         "sprintf", "snprintf", "vsnprintf", "__sprintf_chk", "__snprintf_chk", "strcpy", "strncpy", "strcat", "strtod",

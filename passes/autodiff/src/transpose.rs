@@ -1,7 +1,7 @@
 //! Reverse mode as a client of the reversal engine: reversing a linear op is transposing it.
 
 use crate::analysis::is_shadow_id;
-use crate::linearize::{Linearized, RULE_OPERANDS, transpose_custom_call};
+use crate::linearize::{Linearized, RULE_OPERANDS, RUNS_BACKWARD, transpose_custom_call};
 use qopt_ad::TRANSPOSE_RULE;
 use qopt_ad::attributes::{ALIAS, LINEAR};
 use qopt_ir::{Attr, Builder, Function, Op, Result, Symbols, Value};
@@ -29,6 +29,10 @@ impl Client for Transposer<'_> {
     ) -> Result<Vec<Option<Value>>> {
         if op.has_attr(RULE_OPERANDS) {
             return transpose_custom_call(b, op, adjoints, &self.symbols);
+        }
+        if op.has_attr(RUNS_BACKWARD) {
+            b.clone_with(op, &op.operands()).remove_attr(RUNS_BACKWARD);
+            return Ok(vec![]);
         }
         let rule = b.hook(TRANSPOSE_RULE, op.name()).ok_or_else(|| {
             op.error(format!("a derivative rule applies `{}` to a tangent, and that op has no transpose", op.name()))

@@ -38,9 +38,7 @@ fn scalars(b: &Builder, value: Value, list: &mut Vec<Value>) {
     {
         (0..count).for_each(|index| scalars(b, b.extract_value(value, index), list));
     } else if ty.is_vector() {
-        list.extend(
-            (0..ty.shape()[0]).map(|lane| b.value("llvm.extractelement", &[value, b.int(b.i64(), lane)], ty.element())),
-        );
+        list.extend((0..ty.shape()[0]).map(|lane| b.extract_element(value, lane)));
     } else {
         list.push(value);
     }
@@ -51,9 +49,8 @@ fn assemble(b: &Builder, ty: Type, parts: &mut impl Iterator<Item = Value>) -> V
     if let Some(fields) = ty.struct_fields().or(ty.as_array().map(|(element, count)| vec![element; count as usize])) {
         b.aggregate(ty, &fields.into_iter().map(|field| assemble(b, field, parts)).collect::<Vec<_>>())
     } else if ty.is_vector() {
-        (0..ty.shape()[0]).fold(b.zero(ty), |vector, lane| {
-            b.value("llvm.insertelement", &[vector, assemble(b, ty.element(), parts), b.int(b.i64(), lane)], ty)
-        })
+        (0..ty.shape()[0])
+            .fold(b.zero(ty), |vector, lane| b.insert_element(vector, lane, assemble(b, ty.element(), parts)))
     } else {
         parts.next().unwrap_or_else(|| b.zero(ty))
     }

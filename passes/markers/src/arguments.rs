@@ -34,9 +34,13 @@ fn keyword(value: Value) -> Option<&'static str> {
     names::keyword(&demangle(symbol_of(address)?))
 }
 
-fn has_floats(ty: Type) -> bool {
+fn has_part(ty: Type, wanted: fn(Type) -> bool) -> bool {
     let inner = ty.struct_fields().or(ty.as_array().map(|(element, _)| vec![element]));
-    inner.map_or(ty.element().is_float(), |parts| parts.into_iter().any(has_floats))
+    inner.map_or(wanted(ty.element()), |parts| parts.into_iter().any(|part| has_part(part, wanted)))
+}
+
+fn has_floats(ty: Type) -> bool {
+    has_part(ty, Type::is_float)
 }
 
 struct Reader<'a> {
@@ -253,7 +257,8 @@ impl Reader<'_> {
 
     /// For a function that returns a struct through a hidden pointer.
     fn provide_result_memory(&mut self, ty: Type, operands: &mut Vec<Value>) -> Result<Vec<(Type, Value)>> {
-        let is_constant = self.result == Some(Activity::Const) || !has_floats(ty);
+        let is_container = self.request.mode == Mode::Forward && has_part(ty, Type::is_pointer);
+        let is_constant = self.result == Some(Activity::Const) || !(has_floats(ty) || is_container);
         if self.request.mode != Mode::Forward && !is_constant {
             return Err(self
                 .error("it returns several values, so it has no gradient")

@@ -44,7 +44,7 @@ pub fn stop(place: Option<String>, reason: impl fmt::Display) -> ! {
     std::process::exit(1)
 }
 
-/// Runs `code` up to its end, or up to a [`stop`] on this thread. The memory that it holds at a stop is not released.
+/// Runs `code` up to its end, or up to a [`stop`] on this thread.
 pub fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Failure> {
     let was_caught = IS_CAUGHT.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(code));

@@ -189,6 +189,16 @@ pub unsafe extern "C-unwind" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
     previous
 }
 
+/// Empties this thread's tape, after the code that used it has stopped.
+pub fn abandon() {
+    if !CURRENT.get().is_null() {
+        CURRENT.set(OWN.with(UnsafeCell::get));
+        // SAFETY: it is the thread's own tape, and nothing runs on it.
+        let tape = unsafe { &mut *CURRENT.get() };
+        tape.release(tape.chunks[0].start);
+    }
+}
+
 /// Gives `count` tapes, whose new contents last until the current tape is released past this point.
 #[unsafe(no_mangle)]
 pub extern "C" fn qopt_tape_lend(count: usize) -> *const Box<Tape> {

@@ -6,6 +6,7 @@ mod pages;
 mod polygamma;
 mod shadow;
 
+pub use arena::abandon;
 pub use pages::use_memory;
 
 /// The name and address of each function that compiled code may call.

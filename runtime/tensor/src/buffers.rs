@@ -23,7 +23,8 @@ struct Header {
 #[derive(Default)]
 struct Pool {
     idle: Vec<Vec<*mut u8>>,
-    made: usize,
+    /// Idle or not. A buffer is released on the thread that it was allocated on.
+    made: Vec<*mut u8>,
 }
 
 thread_local! {
@@ -45,8 +46,8 @@ fn out_of_memory(bytes: usize) -> ! {
 impl Pool {
     fn make(&mut self, class: usize, capacity: usize) -> *mut u8 {
         // Buffers that are read side by side should not compete for the same cache sets.
-        self.made += 1;
-        let skew = if capacity < PAGE { 0 } else { self.made * 5 * LINE % PAGE };
+
+        let skew = if capacity < PAGE { 0 } else { (self.made.len() + 1) * 5 * LINE % PAGE };
         let alignment = if capacity < HUGE_PAGE { LINE } else { HUGE_PAGE };
         let Ok(layout) = Layout::from_size_align(capacity.saturating_add(LINE + skew), alignment) else {
             out_of_memory(capacity)
@@ -62,6 +63,7 @@ impl Pool {
                 libc::madvise(block.cast(), layout.size(), libc::MADV_HUGEPAGE);
             }
             block.add(skew).cast::<Header>().write(Header { block, layout, class, capacity });
+            self.made.push(block.add(skew + LINE));
             block.add(skew + LINE)
         }
     }
@@ -69,14 +71,19 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for &buffer in self.idle.iter().flatten() {
-            // SAFETY: idle buffers came from `make` and nothing else holds them.
+        for &buffer in &self.made {
+            // SAFETY: they came from `make`, and the code that held any has ended.
             unsafe {
                 let header = header_of(buffer);
                 dealloc(header.block, header.layout);
             }
         }
     }
+}
+
+/// Frees this thread's buffers, after the code that held some has stopped.
+pub fn abandon() {
+    POOL.take();
 }
 
 unsafe fn header_of(buffer: *mut u8) -> Header {

@@ -6,6 +6,8 @@ mod fourier;
 mod product;
 mod sort;
 
+pub use buffers::abandon;
+
 use product::triangular;
 use std::hash::{BuildHasher, RandomState};
 

@@ -1,6 +1,7 @@
 //! Makes and frees shadows. Each starts as zeros.
 
 use super::Linearizer;
+use super::handover::FREE_RECORD;
 use super::memory::{Shadow, address};
 use crate::analysis::{Flows, Origin, Placement, Step};
 use crate::library::{CLEAR_SHADOWS, Model, SHADOW_BY_ADDRESS};
@@ -14,14 +15,14 @@ impl Linearizer<'_> {
         let object = self.facts.points_to.allocated_by(op).expect("the op allocates");
         let (result, model) = (op.result(0), self.facts.flows.step(op));
         let copy = self.copy_access(b, op, &[result], None);
-        let mut bytes = match model {
+        let asked = match model {
             Step::External(Model::Allocates { size, .. }) => size.bytes(b, &copy.operands()),
             _ => allocated_bytes(b, copy).ok_or_else(|| op.error("the size of this allocation is not known"))?,
         };
         if matches!(model, Step::External(Model::Allocates { plain: true, zeroed: false, .. })) {
             copy.set_attr(ALLOCATES, b.unit_attr());
         }
-        let placement = self.facts.shadows.placement(object);
+        let (placement, mut bytes) = (self.facts.shadows.placement(object), asked);
         if placement != Placement::Nowhere && self.facts.shadows.measured.contains(&object) {
             let measure = self.symbols.declare("malloc_usable_size", &[b.ptr()], Some(b.i64()));
             bytes = self.tagged(b.call(measure, &copy.results()), &[], false).result(0);
@@ -29,10 +30,12 @@ impl Linearizer<'_> {
         for direction in (0..self.width).filter(|_| placement != Placement::Nowhere) {
             let shadow = self.allocate_shadow(b, op, copy, bytes, placement);
             self.shadows.insert((result, direction), shadow);
-            if self.interface.is_split && matches!(model, Step::External(Model::Allocates { zeroed: true, .. })) {
+            let is_read_later = self.interface.is_split || self.is_replaceable(result);
+            if is_read_later && matches!(model, Step::External(Model::Allocates { zeroed: true, .. })) {
                 self.clear_adjoints(b, result, bytes, direction);
             }
         }
+        op.cast().inspect(|&call| self.report_allocation(b, call, asked));
         if self.facts.shadows.kept_on_tape.contains(&object) {
             let memory = b.tape_alloc(bytes);
             if matches!(model, Step::External(Model::Allocates { zeroed: true, .. })) {
@@ -100,6 +103,8 @@ impl Linearizer<'_> {
             .reaches(pointer, |placement| matches!(placement, Placement::Given | Placement::Alongside))
             && !self.reaches(pointer, |placement| placement == Placement::ByAddress);
         let thunk = (frees_shadow && self.interface.is_reverse).then(|| self.free_later(copy));
+        op.cast().filter(|_| frees_shadow).inspect(|&call| self.report_free(b, call));
+        let postponing = self.postponing_free(pointer);
         for direction in (0..self.width).filter(|_| frees_shadow) {
             let operands = [&[self.shadow(pointer, direction)], &copy.operands()[1..]].concat();
             self.if_shadowed(b, (pointer, direction), &[], |b| {
@@ -108,12 +113,15 @@ impl Linearizer<'_> {
                         _ = b.tape_defer(b.address_of(thunk.symbol()), address(b, operands[0]))
                     }
                     Some(thunk) => {
-                        let record = b.tape_alloc(b.int(b.i64(), 8 * operands.len() as i64));
+                        let record = b.tape_alloc(b.int(b.i64(), FREE_RECORD));
                         let field = |index: usize| {
                             Shadow::new(b.bytes_after(record, 8 * index as i64), Some(b.i32_array_attr(&[])))
                         };
                         operands.iter().enumerate().for_each(|(index, &operand)| _ = field(index).store(b, operand));
-                        b.tape_defer(b.address_of(thunk.symbol()), record);
+                        if postponing.is_some() {
+                            field(3).store(b, b.address_of(thunk.symbol()));
+                        }
+                        b.tape_defer(b.address_of(postponing.unwrap_or(thunk).symbol()), record);
                     }
                     None => _ = self.tagged(b.clone_with(copy, &operands), &[pointer], true),
                 }

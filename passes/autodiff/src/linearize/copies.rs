@@ -29,6 +29,7 @@ struct Plan {
 
 impl Linearizer<'_> {
     pub(super) fn bulk(&mut self, b: &Builder, op: Op, bulk: &Bulk) -> Result<()> {
+        self.report_bulk(b, bulk);
         self.copy_access(b, op, &[&[bulk.to], bulk.from.as_slice()].concat(), None);
         if !self.holds_floats(bulk.to) && !self.holds_pointers(bulk.to) {
             return Ok(());

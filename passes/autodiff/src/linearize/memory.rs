@@ -190,6 +190,9 @@ impl Linearizer<'_> {
         if self.partial_store(b, access)? {
             return Ok(());
         }
+        if access.op.is("llvm.store") {
+            self.report_store(b, access);
+        }
         let copy = self.copy_access(b, access.op, &[access.pointer], access.class);
         if !is_number(access.value.ty()) && access.value.ty().is_vector() && self.facts.activity.is_active(access.value)
         {

@@ -12,11 +12,13 @@ mod calls;
 mod copies;
 mod custom;
 mod explain;
+mod handover;
 mod memory;
 mod pieces;
 
 pub use allocations::clear_backward_shadows;
 pub use custom::{RULE_OPERANDS, transpose_custom_call};
+pub use handover::RUNS_BACKWARD;
 
 use crate::analysis::{Facts, Interface, Lane, Placement, Step, is_number, is_pointer_like, moved_operands};
 use crate::library::Model;
@@ -25,6 +27,7 @@ use bits::Term;
 use qopt_ad::attributes::{DERIVATIVE, INACTIVE, PARALLEL};
 use qopt_ad::{Activity, FORWARD_RULE, STATEFUL};
 use qopt_ir::{Attr, Block, Builder, Function, HashMap, Op, Result, Symbols, Type, Value, ValueMap};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -55,6 +58,8 @@ struct Linearizer<'a> {
     width: usize,
     /// Where our directions start in the table of shadows by address.
     first_direction: i64,
+    /// The objects whose shadows the runtime is told about, since they may take each other's place.
+    replaceable: BTreeSet<usize>,
     derivatives: HashMap<Function, Function>,
     /// These five are keyed by the program's values, and by the direction.
     primal: ValueMap,
@@ -81,6 +86,7 @@ pub fn linearize(
         symbols,
         width,
         first_direction: allocations::first_free_direction(&facts.flows),
+        replaceable: handover::replaceable_objects(facts, interface),
         derivatives,
         primal,
         shadows,
@@ -94,6 +100,7 @@ pub fn linearize(
     program.functions.iter().try_for_each(|&function| linearizer.define(function))?;
     let functions: Vec<_> = program.functions.iter().map(|function| linearizer.derivatives[function]).collect();
     linearizer.prepare_shadows_at_entry(functions[0]);
+    linearizer.add_handover(functions[0]);
     Ok(Linearized { functions, tangent_counts })
 }
 
@@ -248,9 +255,7 @@ impl Linearizer<'_> {
         let all = [self.primal.apply_all(&operands[..fixed]), self.gather(b, &operands[fixed..], &entering)].concat();
         let new = b.op(op.name()).operands(&all).results(&Self::types(&results, &leaving)).attrs(&op.attrs());
         let new = new.regions(op.region_count()).build();
-        if new.has_attr(PARALLEL) && !self.allows_threads() {
-            new.remove_attr(PARALLEL);
-        }
+
         for (index, old) in blocks.into_iter().enumerate() {
             let is_after = op.is("scf.while") && index == 1;
             let (taken, given) = if is_after { (&leaving, &entering) } else { (&entering, &leaving) };
@@ -262,6 +267,9 @@ impl Linearizer<'_> {
             self.primal.insert_all(&arguments, &block.arguments());
             self.scatter(&carried, taken, &block.arguments()[arguments.len()..]);
             self.block(old, block, old.terminator().is("scf.condition").into(), given)?;
+        }
+        if new.has_attr(PARALLEL) && (!self.allows_threads() || self.may_report(new)) {
+            new.remove_attr(PARALLEL);
         }
         self.scatter(&results, &leaving, &new.results());
         Ok(())

@@ -1,7 +1,7 @@
 //! Rewrites the library's compound memory functions as allocations, copies and frees.
 
 use crate::library::plain_name;
-use qopt_ir::{Builder, Call, IntPredicate, Op, Symbols, Type, Value};
+use qopt_ir::{Builder, Call, GepOp, IntPredicate, Op, Symbols, Type, Value};
 
 const ENOMEM: i64 = 12;
 
@@ -18,7 +18,7 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
             let measure = declare("malloc_usable_size", &[old], Some(size.ty()));
             let new = b.call(malloc, &[size]).result(0);
             b.if_then(b.andi(is_set(old), is_set(new)), |b| {
-                b.move_bytes(new, old, b.minui(size, b.call(measure, &[old]).result(0)));
+                copy_block(b, [new, old], b.minui(size, b.call(measure, &[old]).result(0)));
                 b.call(free, &[old]);
             });
             vec![new]
@@ -66,4 +66,18 @@ pub fn expand(op: Op, symbols: &mut Symbols) -> bool {
     };
     op.replace_with(&results[..op.result_count()]);
     true
+}
+
+/// An allocator that aligns by hand keeps a block's address in the word before the buffer. The caller's shadow may have
+/// another gap between the two, so the buffer is copied from its own address.
+fn copy_block(b: &Builder, [new, old]: [Value; 2], bytes: Value) {
+    let header = old.defined_by("llvm.load").and_then(|load| load.operand(0).defining_op()?.cast::<GepOp>());
+    let Some(buffer) = header.filter(|header| header.offset() == Some((-8, vec![]))).map(GepOp::base) else {
+        b.move_bytes(new, old, bytes);
+        return;
+    };
+    let distance = b.subi(b.pointer_bits(buffer), b.pointer_bits(old));
+    let gap = b.minui(distance, bytes);
+    b.move_bytes(new, old, gap);
+    b.move_bytes(b.element_at(new, b.i8(), gap), buffer, b.subi(bytes, gap));
 }
