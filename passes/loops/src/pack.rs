@@ -8,7 +8,7 @@
 //! nest itself would touch are read or written.
 
 use crate::access::{Access, Facts, Kind, fresh_alias_class};
-use crate::emit::{Build, accumulate_unless_zero, inherit_alias, mark_finished};
+use crate::emit::{Build, accumulate_unless_zero, inherit_alias, mark_scaffolding};
 use qopt_ad::attributes::ALIAS;
 use qopt_ad::{LinearBuilder, TapeBuilder};
 use qopt_analysis::Poly;
@@ -92,7 +92,7 @@ impl Packing {
         };
         let (anchor, stride) = (b.offset_by(self.access.base, emit(&b, &self.anchor)), emit(&b, &self.stride));
         let for_each_element = |b: &Builder, body: &dyn Fn(&Builder, Value, Value)| {
-            mark_finished(*b.for_loop([b.long(0), length, b.long(1)], &[], |b, distance, _| {
+            mark_scaffolding(b.for_loop([b.long(0), length, b.long(1)], &[], |b, distance, _| {
                 body(b, b.offset_by(anchor, exact(b.muli(distance, stride))), slot(b, distance));
                 vec![]
             }));
