@@ -71,6 +71,10 @@ impl Schedule<'_> {
         let require = |checks: &mut Checks, spans: Vec<(Span, Span)>| {
             spans.into_iter().all(|(a, b)| checks.require_apart(facts, a, b, *root))
         };
+        let in_nest = |access| Span::of_nest(facts, access, *root);
+        if let Some(spans) = (first.base != second.base).then(|| in_nest(first).zip(in_nest(second))).flatten() {
+            return require(checks, vec![spans]);
+        }
         let usual_reach = Poly::constant(self.lanes.map_or(1, |lanes| lanes - 1).into());
         let Some(usual) = self.spans_at_one_pace(first, second, &usual_reach) else {
             let whole = |access| Span::of(facts, access, *root);

@@ -24,6 +24,20 @@ impl Span {
         Some(span.without_clamps(facts, scope)).filter(|span| span.is_invariant(facts, scope))
     }
 
+    /// Covers all that an access touches in the largest nest around `root` that is rectangular, and in which no branch
+    /// passes it over. Such a span is no wider than it must be, and a test of it can leave the nest.
+    pub fn of_nest(facts: &Facts, access: &Access, root: Op) -> Option<Self> {
+        let is_exact = |scope: &Op| {
+            let is_fixed = |around: Op| match around.cast::<ForOp>() {
+                Some(inner) => <[_; 2]>::from(facts.range(inner)).iter().all(|end| facts.is_invariant(end, *scope)),
+                None => around.is("scf.if") && !around.operand(0).is_defined_inside(*scope),
+            };
+            access.op.ancestors().take_while(|around| around != scope).all(is_fixed)
+        };
+        let scopes = root.ancestors().filter(|around| around.is("scf.for")).take_while(is_exact);
+        scopes.map_while(|scope| Self::of(facts, access, scope)).last()
+    }
+
     /// Covers all that an access touches in one iteration of `root`.
     pub fn of_iteration(facts: &Facts, access: &Access, root: ForOp) -> Option<Self> {
         Self::over(facts, access, |around| around != *root)
@@ -150,7 +164,7 @@ impl Checks {
             let plain = moving.and_then(|(inner, range)| {
                 let inner = self.unwrapped(facts, &inner, access, scope)?;
                 let values = Access { offset: inner.clone(), bytes: Poly::default(), ..access.clone() };
-                let span = Span::of(facts, &values, scope)?;
+                let span = Span::of_nest(facts, &values, scope).or_else(|| Span::of(facts, &values, scope))?;
                 let margins = span
                     .starts
                     .iter()
