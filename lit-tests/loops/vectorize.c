@@ -24,7 +24,7 @@ double stencil(int n, const double *x) {
 
 double pairs(int n, const double *x) {
   double sum = 0;
-  // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop not vectorised: the bounds of an inner loop differ
+  // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop not vectorised: it would not be faster
   for (int i = 0; i < n; i++)
     // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop vectorised with
     for (int j = i + 1; j < n; j++) sum += exp(x[3 * i] * x[3 * j] - x[3 * i + 1] * x[3 * j + 1]);
@@ -48,6 +48,44 @@ double paths(int n, const double *x) {
     double state = x[0];
     for (int t = 0; t < n; t++) state = tanh(state + x[i * n + t]);
     if (state > 0) sum += state;
+  }
+  return sum;
+}
+
+double rows(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop vectorised with 4 lanes that share inner loops along their rows
+  for (int i = 0; i < n; i++) {
+    double dot = x[i];
+    for (int j = 0; j < n; j++) dot += x[(i + 2) * n + j] * x[j];
+    sum += log(1 + exp(dot));
+  }
+  return sum;
+}
+
+double ragged(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop vectorised with
+  for (int i = 0; i < n; i++) {
+    double dot = 0;
+    for (int j = i % 3; j < i % 7; j++) dot += x[i + j] * x[j];
+    sum += sin(exp(dot)) * cos(log(2 + tanh(dot))) * atan(erf(dot));
+  }
+  return sum;
+}
+
+// Strided elements are packed deep inside a nest that is itself vectorised.
+double packed(int n, const double *x) {
+  double sum = 0, state[40];
+  for (int path = 0; path < n; path++) {
+    for (int a = 0; a < n; a++) state[a] = x[a];
+    for (int t = 0; t < n % 5; t++)
+      for (int a = 0; a < n; a++) {
+        double shock = 0;
+        for (int b = 0; b <= a; b++) shock += x[a * n + b] * x[(path + t) * n + b];
+        state[a] *= exp(0.1 * shock);
+      }
+    for (int a = 0; a < n; a++) sum += state[a];
   }
   return sum;
 }
@@ -85,6 +123,7 @@ double scalar_chain(int n, const double *x) {
 
 int main(void) {
   VERIFY(masked) VERIFY(stencil) VERIFY(pairs) VERIFY(records) VERIFY(paths) VERIFY(recurrence) VERIFY(running_product)
+  VERIFY(rows) VERIFY(ragged) VERIFY(packed)
   // A zero adjoint stays zero beside an infinite coefficient.
   volatile double weight = INFINITY;
   reset();

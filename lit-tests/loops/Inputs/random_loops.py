@@ -73,6 +73,10 @@ class Kernel:
         forms += [f"tanh({x})", f"exp(-{x} * {x})", f"log(1 + {x} * {x})", f"{x} / (2 + {y} * {y})", f"atan({x})"]
         return f"({self.rng.choice(forms + [f'{x} > 0.1234 ? {x} : 0.25 * {y}'])})"
 
+    def rows(self):
+        forms = ["j", "i * m + j", "i * m + j", "pick[i] * m + j", "i + j", "i"]
+        return " * ".join(f"{self.rng.choice('aabbc')}[{self.rng.choice(forms)}]" for _ in range(2))
+
     def statement(self, counters, names, writes):
         value, target = self.value(counters, names), f"{self.rng.choice('ccb')}[{self.subscript(counters)}]"
         forms = [f"sum += {value};", f"sum -= {value};", f"top = fmax(top, {value} + 1e-3 * {counters[-1]});"]
@@ -114,6 +118,16 @@ class Kernel:
                 (
                     f"{outer} {{ {whole} scratch[j] = {self.value(ij, [])}; for (int k = 0; k < 2 + m % 9; k++)"
                     f" {{ double t = 0; {whole} t += scratch[j] * b[k * m + j] * a[i * m + j]; sum += sin(t); }} }}"
+                ),
+                # Rows that are jammed, and rows of different lengths.
+                (
+                    f"{outer} {{ double t = 0, u = a[i]; {whole} {{ t += 0.1 * {self.rows()};"
+                    f" u -= 0.1 * {self.rows()}; }} t = tanh(t) * u; {last} }}"
+                ),
+                f"{outer} {{ double t = sin(a[i]); {whole} c[i * m + j] = t * {self.rows()}; {last} }}",
+                (
+                    f"{outer} {{ double t = 0; if (i % 5) for (int j = pick[i]; j < pick[i + 1] + m; j++)"
+                    f" t += 0.1 * {self.value(ij, [], 1)}; t = exp(-t * t); {last} }}"
                 ),
                 # Arrays that are read many times, and then overwritten.
                 (

@@ -8,6 +8,7 @@ mod batch;
 mod boundaries;
 mod budget;
 mod buffers;
+mod direction;
 pub mod emit;
 mod extent;
 mod fuse;
@@ -67,6 +68,7 @@ pub fn register(registry: &mut Registry) {
                 unswitch::unswitch_guards(function);
                 recurrences::split_recurrences(function);
                 fuse::fuse_loops(function);
+                direction::run_upwards(function);
                 boundaries::split_boundaries(function);
             })
         }),

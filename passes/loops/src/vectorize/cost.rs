@@ -1,6 +1,7 @@
 //! Rough running times, in issue slots, by which one way of running a loop nest is chosen over another.
 
 use super::plan::{Pattern, Plan};
+use super::rows::{self, JAMMED_ROWS};
 use super::shapes::is_made_lane_by_lane;
 use super::stages::Stages;
 use crate::access::{Facts, is_on_tape};
@@ -96,10 +97,12 @@ pub fn stages(plan: &Plan) -> Stages {
         // Several registers of partial sums hide the latency of an addition.
         // A long chain of dependent operations leaves the processor idle unless another runs beside it. A short
         // one overlaps with the next iteration's, and a very long one has enough branches of its own.
-        let is_chain = (if is_repeated { 60.0 } else { 0.0 }..500.0).contains(&size)
-            && plan.root.walk().into_iter().any(is_elementary);
         let is_scattered = plan.shared.iter().any(|access| *plan.pattern(access.op) == Pattern::Unrelated);
+        let is_slow = |op: Op| is_elementary(op) || op.is("math.sqrt");
+        let is_chain = (if is_repeated && !is_scattered { 60.0 } else { 0.0 }..500.0).contains(&size)
+            && (is_scattered && size >= 25.0 || plan.root.walk().into_iter().any(is_slow));
         let registers = match () {
+            _ if is_chain && native <= 4 && !is_repeated && size >= 40.0 => 4,
             _ if is_chain && native <= 4 => 2,
             _ if is_scattered || reduces == 0 || size > 12.0 * reduces as f64 + 4.0 => 1,
             _ if reduces <= 2 && plan.stencils.is_empty() && size < 8.0 => 4,
@@ -112,10 +115,12 @@ pub fn stages(plan: &Plan) -> Stages {
         let is_heavy = (size - 2.0 * traffic) * native as f64 > 160.0;
         let masked_tail = target.has_masked_memory && !is_scattered && (is_heavy || target.has_gather);
         Stages { widths: vec![native * registers, if is_chain { native * registers } else { native }], masked_tail }
+    } else if !plan.jammed.is_empty() {
+        return Stages { widths: vec![JAMMED_ROWS], masked_tail: false };
     } else {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.
         let loops = plan.root.body().descendants().into_iter().filter_map(Op::cast::<ForOp>);
-        let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1);
+        let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1 && !plan.is_in_row(**inner));
         // They also put more chains of dependent operations side by side.
         let is_chain = |inner: ForOp| {
             let ops = inner.body().ops();
@@ -137,14 +142,47 @@ pub fn stages(plan: &Plan) -> Stages {
     stages
 }
 
-/// A loop that runs in `stages`. `scalar` is its cost as it is.
-pub fn vector_loop(plan: &Plan, facts: &Facts, stages: &Stages, scalar: f64) -> f64 {
-    let (lanes, trips) = (stages.widths[0] as f64, trips(plan.root));
-    let each = |op| widened_op(plan, facts, op, lanes);
-    fn inner_loop(root: ForOp, each: &dyn Fn(Op) -> f64) -> f64 {
-        LOOP_ENTRY + self::trips(root) * (1.0 + nest(root.body(), each, &mut |inner| inner_loop(inner, each)))
+/// The inner loops that are cheaper with their rows jammed than in lanes.
+pub fn worth_jamming(plan: &Plan, facts: &Facts) -> Vec<ForOp> {
+    let mut loops = plan.root.find_all::<ForOp>().split_off(1);
+    loops.retain(|&inner| {
+        let in_lanes = || inner_loop(plan, facts, inner, JAMMED_ROWS as f64, &scalar_nest);
+        !plan.is_in_row(*inner) && jammed_loop(plan, facts, inner).is_some_and(|jammed| jammed < in_lanes())
+    });
+    loops
+}
+
+fn jammed_loop(plan: &Plan, facts: &Facts, inner: ForOp) -> Option<f64> {
+    let along = rows::plan_along(plan, inner, facts)?;
+    let (rows, native, trips) = (JAMMED_ROWS as f64, along.native_lanes(), trips(inner));
+    let iteration = |each: &dyn Fn(Op) -> f64| {
+        let for_all_rows = |op| each(op) * if rows::is_for_each_row(&plan.shapes, op) { rows } else { 1.0 };
+        1.0 + inner.body().body_ops().into_iter().map(for_all_rows).sum::<f64>()
+    };
+    let left_over = constant_trips(inner).map_or((native - 1) as f64 / 2.0, |trips| (trips % native) as f64);
+    let whole = (trips - left_over) / native as f64 * iteration(&|op| widened_op(&along, facts, op, native as f64));
+    let sums = (inner.result_count() + along.sums.len()) as f64;
+    Some(2.0 * LOOP_ENTRY + 2.0 * LANE_SUM * sums + whole + left_over * iteration(&of_op))
+}
+
+/// A loop inside one that runs in `lanes`. `alone` gives what a loop costs if none around it is vectorised.
+fn inner_loop(plan: &Plan, facts: &Facts, root: ForOp, lanes: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {
+    if plan.in_turn.contains(&root) {
+        return lanes * (alone(root) + LOOP_ENTRY);
     }
-    let block = 1.0 + nest(plan.root.body(), &each, &mut |inner| inner_loop(inner, &each));
+    let jammed = plan.jammed.contains(&root).then(|| jammed_loop(plan, facts, root)).flatten();
+    jammed.unwrap_or_else(|| LOOP_ENTRY + trips(root) * block(plan, facts, root.body(), lanes, alone))
+}
+
+fn block(plan: &Plan, facts: &Facts, body: Block, lanes: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {
+    let each = |op| widened_op(plan, facts, op, lanes);
+    1.0 + nest(body, &each, &mut |inner| inner_loop(plan, facts, inner, lanes, alone))
+}
+
+/// A loop that runs in `stages`. `scalar` is its cost as it is, and `alone` gives that of a loop inside it.
+pub fn vector_loop(plan: &Plan, facts: &Facts, stages: &Stages, scalar: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {
+    let (lanes, trips) = (stages.widths[0] as f64, trips(plan.root));
+    let block = block(plan, facts, plan.root.body(), lanes, alone);
     let left_over = match constant_trips(plan.root) {
         Some(trips) => (trips % stages.narrowest()) as f64,
         None if plan.is_innermost => (stages.narrowest() - 1) as f64 / 2.0,
@@ -159,7 +197,7 @@ pub fn vector_loop(plan: &Plan, facts: &Facts, stages: &Stages, scalar: f64) -> 
 }
 
 fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
-    let registers = lanes / plan.native_lanes() as f64;
+    let registers = (lanes / plan.native_lanes() as f64).max(1.0);
     let (shapes, scalar) = (&plan.shapes, of_op(op));
     let pointer = match op.name() {
         "llvm.load" => op.operand(0),

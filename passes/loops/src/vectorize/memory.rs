@@ -9,8 +9,6 @@ use qopt_ad::LinearBuilder;
 use qopt_ad::attributes::{MAPPING, PARALLEL};
 use qopt_ir::{Attr, Builder, Op, Type, Value};
 
-/// How many levels of address arithmetic are repeated for each lane.
-const ADDRESS_DEPTH: u32 = 6;
 /// In bytes.
 const PREFETCH_DISTANCE: i64 = 512;
 
@@ -86,8 +84,9 @@ impl Widener<'_> {
             // The overlap test lets no store get here.
             Place::Same(address) => b.accumulate(b.sum_lanes(term()), address),
             Place::Apart(addresses) => {
-                for (lane, address) in harmless_when_idle(b, addresses, mask).into_iter().enumerate() {
-                    b.clone_with(op, &[b.lane(value, lane as i64), address]);
+                let addresses = harmless_when_idle(b, addresses, mask);
+                for lane in if accumulates { spread_out(self.lanes) } else { (0..self.lanes).collect() } {
+                    b.clone_with(op, &[b.lane(value, lane), addresses[lane as usize]]);
                 }
                 return;
             }
@@ -191,7 +190,7 @@ impl Widener<'_> {
     fn place(&self, b: &Builder, op: Op, pointer: Value, element: Type) -> Place {
         let size = element.size().expect("a lane type has a size");
         let each_lane = |address: &dyn Fn(i64) -> Value| Place::Apart((0..self.lanes).map(address).collect());
-        let own = |lane| self.piece(b, pointer, lane, ADDRESS_DEPTH);
+        let own = |lane| self.address_piece(b, pointer, lane);
         match self.plan.pattern(op) {
             Pattern::Private if !self.plan.shapes.varies(pointer) => {
                 Place::Row { start: self.copies.apply(pointer), reversed: false }
@@ -215,6 +214,13 @@ impl Widener<'_> {
             }
         }
     }
+}
+
+/// An order of the lanes that keeps neighbours apart. They often add to the same bytes, and then wait for each other.
+pub fn spread_out(lanes: i64) -> Vec<i64> {
+    let mut order: Vec<i64> = (0..lanes).collect();
+    order.sort_by_key(|lane| lane % 4);
+    order
 }
 
 fn in_order(b: &Builder, vector: Value, reversed: bool) -> Value {

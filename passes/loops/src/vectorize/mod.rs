@@ -9,6 +9,7 @@ pub mod cost;
 mod memory;
 mod plan;
 mod records;
+mod rows;
 mod shapes;
 mod stages;
 mod stencil;
@@ -22,7 +23,7 @@ use crate::overlap::Schedule;
 use crate::pack::Packing;
 use crate::span::Checks;
 use plan::{Pattern, Plan};
-use qopt_ir::{Diagnostic, ForOp, HashMap, Op, remarks_enabled};
+use qopt_ir::{Diagnostic, ForOp, Function, HashMap, Op, remarks_enabled};
 use stages::Stages;
 
 /// Vectorising an outer loop keeps a second copy of the nest, so it has to win by more.
@@ -38,7 +39,13 @@ struct Policy {
     only_innermost: bool,
 }
 
-type Verdicts = HashMap<ForOp, Result<(), Missed>>;
+struct Verdict {
+    /// The inner loops whose rows are jammed, if the loop is to be vectorised.
+    choice: Result<Vec<ForOp>, Missed>,
+    cost: f64,
+}
+
+type Verdicts = HashMap<ForOp, Verdict>;
 
 /// With `always`, a loop that can be vectorised is, whatever it costs. Returns the share of the work that was.
 pub fn vectorize(roots: &[ForOp], always: bool) -> f64 {
@@ -49,15 +56,26 @@ pub fn vectorize(roots: &[ForOp], always: bool) -> f64 {
         judge(root, &facts, Policy { always, only_innermost: is_minor && !always }, &mut verdicts);
     }
     let covered: f64 = roots.iter().map(|&root| vectorized_work(root, &verdicts)).sum();
+    let Some(function) = roots.first().and_then(|root| root.enclosing::<Function>()) else { return 0.0 };
     // From the last loop to the first, so that no fact that is still needed speaks of a replaced value.
     roots.iter().rev().for_each(|&root| carry_out(root, &facts, &verdicts, Some(&mut remarks)));
+    vectorize_rows(function, always);
     remarks.into_iter().rev().filter(|_| remarks_enabled()).for_each(Diagnostic::emit);
     covered / total.max(1.0)
 }
 
+fn vectorize_rows(function: Function, always: bool) {
+    let (mut verdicts, facts) = (Verdicts::default(), Facts::default());
+    for row in function.find_all::<ForOp>().into_iter().rev().filter(|row| row.has_attr(rows::ROW)) {
+        row.remove_attr(rows::ROW);
+        judge(row, &facts, Policy { always, only_innermost: true }, &mut verdicts);
+        carry_out(row, &facts, &verdicts, None);
+    }
+}
+
 fn vectorized_work(root: ForOp, verdicts: &Verdicts) -> f64 {
-    match verdicts[&root] {
-        Ok(()) => cost::scalar_nest(root),
+    match verdicts[&root].choice {
+        Ok(_) => cost::scalar_nest(root),
         Err(_) => {
             cost::scalar_loop(root, &mut |inner| vectorized_work(inner, verdicts))
                 - cost::scalar_loop(root, &mut |_| 0.0)
@@ -76,35 +94,63 @@ pub fn outermost_loops(op: Op) -> Vec<ForOp> {
 fn judge(root: ForOp, facts: &Facts, policy: Policy, verdicts: &mut Verdicts) -> f64 {
     let scalar = cost::scalar_loop(root, &mut |inner| judge(inner, facts, policy, verdicts));
     let is_passed_over = policy.only_innermost && !outermost_loops(*root).is_empty();
-    let prepared =
-        if is_passed_over { Err(Missed::new(*root, "it is a small part of the work")) } else { prepare(root, facts) };
-    let vector = prepared.and_then(|(plan, stages, _)| {
-        let vector = cost::vector_loop(&plan, facts, &stages, scalar);
-        let gain = if plan.is_innermost { GAIN_FOR_INNER } else { GAIN_FOR_OUTER };
-        if policy.always || vector * gain < scalar {
-            Ok(vector)
-        } else {
-            Err(Missed::new(*root, "it would not be faster"))
-        }
-    });
-    let best = *vector.as_ref().unwrap_or(&scalar);
-    verdicts.insert(root, vector.map(drop));
-    best
+    let chosen = match is_passed_over {
+        true => Err(Missed::new(*root, "it is a small part of the work")),
+        false => choose(root, facts, policy, scalar, &|inner| verdicts[&inner].cost),
+    };
+    // Jammed rows still stream their arrays once for each iteration further out, so they must not keep that loop
+    // from being vectorised instead.
+    let cost = chosen.as_ref().ok().filter(|chosen| chosen.0.is_empty()).map_or(scalar, |chosen| chosen.1);
+    verdicts.insert(root, Verdict { choice: chosen.map(|chosen| chosen.0), cost });
+    cost
 }
 
-fn prepare(root: ForOp, facts: &Facts) -> Result<(Plan, Stages, Checks), Missed> {
+/// The inner loops to jam in the cheapest way of vectorising a loop, and its cost, if that beats `scalar`.
+fn choose(
+    root: ForOp,
+    facts: &Facts,
+    policy: Policy,
+    scalar: f64,
+    alone: &dyn Fn(ForOp) -> f64,
+) -> Result<(Vec<ForOp>, f64), Missed> {
+    let priced = |plan: Plan| (cost::vector_loop(&plan, facts, &cost::stages(&plan), scalar, alone), plan);
+    let mut best = priced(plan(root, &[], facts)?);
+    let jammed = cost::worth_jamming(&best.1, facts);
+    if !jammed.is_empty() {
+        best = std::cmp::min_by(best, priced(plan(root, &jammed, facts)?), |a, b| a.0.total_cmp(&b.0));
+    }
+    let (vector, plan) = best;
+    let gain = if plan.is_innermost { GAIN_FOR_INNER } else { GAIN_FOR_OUTER };
+    let is_faster = policy.always || vector * gain < scalar;
+    // The tests take long to find, but a dependence is the more useful reason.
+    if is_faster || remarks_enabled() {
+        checks(&plan, &cost::stages(&plan), facts)?;
+    }
+    if is_faster { Ok((plan.jammed, vector)) } else { Err(Missed::new(*root, "it would not be faster")) }
+}
+
+fn plan(root: ForOp, jammed: &[ForOp], facts: &Facts) -> Result<Plan, Missed> {
     if !facts.has_plain_counter(root) {
         return Err(Missed::new(*root, "its counter may not fit a signed machine integer"));
     }
-    let plan = Plan::of(root, facts)?;
+    let plan = Plan::of(root, facts, jammed)?;
     let is_contended = |access: &&Access| access.kind == Kind::Write && *plan.pattern(access.op) == Pattern::Same;
-    if let Some(access) = plan.shared.iter().find(is_contended) {
-        return Err(Missed::new(access.op, "one iteration may write memory that another uses"));
+    match plan.shared.iter().find(is_contended) {
+        Some(access) => Err(Missed::new(access.op, "one iteration may write memory that another uses")),
+        None => Ok(plan),
     }
-    let stages = cost::stages(&plan);
+}
+
+fn checks(plan: &Plan, stages: &Stages, facts: &Facts) -> Result<Checks, Missed> {
     let is_delayed = |access: &Access| plan.sums.contains(&access.op) || plan.is_in_stencil(access.op);
-    let checks = Schedule { root, facts, lanes: Some(stages.widths[0]), is_delayed: &is_delayed }
-        .checks(&plan.shared, plan.assumed.clone())?;
+    Schedule { root: plan.root, facts, lanes: Some(stages.widths[0]), is_delayed: &is_delayed }
+        .checks(&plan.shared, plan.assumed.clone())
+}
+
+fn prepare(root: ForOp, jammed: &[ForOp], facts: &Facts) -> Result<(Plan, Stages, Checks), Missed> {
+    let plan = plan(root, jammed, facts)?;
+    let stages = cost::stages(&plan);
+    let checks = checks(&plan, &stages, facts)?;
     Ok((plan, stages, checks))
 }
 
@@ -113,9 +159,9 @@ fn prepare(root: ForOp, facts: &Facts) -> Result<(Plan, Stages, Checks), Missed>
 fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Option<&mut Vec<Diagnostic>>) {
     let (inner, is_rest) = (outermost_loops(*root), remarks.is_none());
     let mut after_packing = None;
-    let outcome = match &verdicts[&root] {
-        Ok(()) if is_rest && !inner.is_empty() => Err(Missed::new(*root, "it only runs what is left over")),
-        Ok(()) => rewrite(root, facts, &mut after_packing, is_rest),
+    let outcome = match &verdicts[&root].choice {
+        Ok(_) if is_rest && !inner.is_empty() => Err(Missed::new(*root, "it only runs what is left over")),
+        Ok(jammed) => rewrite(root, jammed, facts, &mut after_packing, is_rest),
         Err(missed) => Err(missed.clone()),
     };
     if is_rest && outcome.is_err() {
@@ -130,12 +176,18 @@ fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Optio
         .for_each(|all| all.push(outcome.clone().unwrap_or_else(|missed| missed.remark(root, "vectorised"))));
 }
 
-fn rewrite(root: ForOp, facts: &Facts, after_packing: &mut Option<Facts>, is_rest: bool) -> Result<Diagnostic, Missed> {
-    let mut prepared = prepare(root, facts)?;
+fn rewrite(
+    root: ForOp,
+    jammed: &[ForOp],
+    facts: &Facts,
+    after_packing: &mut Option<Facts>,
+    is_rest: bool,
+) -> Result<Diagnostic, Missed> {
+    let mut prepared = prepare(root, jammed, facts)?;
     let packings = if is_rest { vec![] } else { packings(&prepared.0, facts) };
     if !packings.is_empty() {
         packings.iter().for_each(|packing| packing.apply(facts, prepared.1.widths[0]));
-        prepared = prepare(root, after_packing.insert(Facts::default()))?;
+        prepared = prepare(root, jammed, after_packing.insert(Facts::default()))?;
     }
     let (plan, mut stages, checks) = prepared;
     if is_rest || plan.is_innermost && !root.ancestors().any(is_repeated) && stages.widths.len() > 1 {
@@ -143,8 +195,9 @@ fn rewrite(root: ForOp, facts: &Facts, after_packing: &mut Option<Facts>, is_res
         stages.widths = vec![if is_rest { stages.narrowest() } else { stages.widths[0] }];
     }
     let tested = if checks.is_empty() { "" } else { ", after a test of its addresses" };
+    let rows = if jammed.is_empty() { "" } else { " that share inner loops along their rows" };
     let remark =
-        Diagnostic::remark(root.location(), format!("loop vectorised with {} lanes{tested}", stages.widths[0]));
+        Diagnostic::remark(root.location(), format!("loop vectorised with {} lanes{rows}{tested}", stages.widths[0]));
     if let Some(around) = root.parent().filter(|around| around.has_attr(SCAFFOLDING)) {
         around.set_attr(LANES, root.context().i64_attr(stages.widths[0]));
     }
@@ -157,7 +210,7 @@ fn is_repeated(op: Op) -> bool {
 }
 
 fn packings(plan: &Plan, facts: &Facts) -> Vec<Packing> {
-    let strided = plan.shared.iter().filter(|access| matches!(plan.pattern(access.op), Pattern::Strided(_)));
+    let strided = plan.in_lanes().filter(|access| matches!(plan.pattern(access.op), Pattern::Strided(_)));
     let scattered = strided.filter(|access| plan.direction(access).is_none());
     scattered.filter_map(|access| Packing::for_lanes_of(plan.root, access.op, facts)).collect()
 }

@@ -1,6 +1,7 @@
 //! Everything that must be known before a loop is vectorised: that it can be, and how each access will be made.
 
 use super::records::{self, Record};
+use super::rows;
 use super::shapes::Shapes;
 use crate::access::{Access, Facts, Kind};
 use crate::missed::Missed;
@@ -49,10 +50,13 @@ pub struct Plan {
     /// The widest type that the lanes compute with.
     pub element: Type,
     pub is_innermost: bool,
+    /// The inner loops that stay scalar, as [`rows`] describes.
+    pub jammed: Vec<ForOp>,
+    pub in_turn: Vec<ForOp>,
 }
 
 impl Plan {
-    pub fn of(root: ForOp, facts: &Facts) -> Result<Self, Missed> {
+    pub fn of(root: ForOp, facts: &Facts, jammed: &[ForOp]) -> Result<Self, Missed> {
         let mut shared = facts.accesses(*root).map_err(Missed::unknown_effects)?;
         let reductions = Reductions::of(root)?;
         let shapes = Shapes::of(root)?;
@@ -71,6 +75,8 @@ impl Plan {
         let mut plan = Self {
             root,
             target: Target::of(*root),
+            jammed: jammed.to_vec(),
+            in_turn: rows::in_turn(root, &shapes),
             shapes,
             reductions,
             shared,
@@ -84,19 +90,29 @@ impl Plan {
             element,
             is_innermost,
         };
-        plan.descending = plan.shared.iter().filter_map(|access| plan.direction(access)).sum::<i64>() < 0;
+        plan.descending = plan.in_lanes().filter_map(|access| plan.direction(access)).sum::<i64>() < 0;
         let is_fixed = |access: &&Access| access.kind == Kind::Accumulate && facts.is_fixed(access, *root);
-        plan.sums = plan.shared.iter().filter(is_fixed).map(|access| access.op).collect();
+        plan.sums = plan.in_lanes().filter(is_fixed).map(|access| access.op).collect();
         plan.stencils = plan.find_stencils(facts);
         plan.records = records::find(&plan, facts);
         for op in ops.iter().filter(|op| op.is("ad.scale") && !op.has_fast_math("nnan")) {
             let coefficient = op.operand(1);
             let is_outside = !coefficient.is_defined_inside(*root) && coefficient.constant().is_none();
-            if is_outside && plan.shapes.varies(op.operand(0)) && !plan.finite.contains(&coefficient) {
+            let is_in_lanes = plan.shapes.varies(op.operand(0)) && !plan.is_in_row(*op);
+            if is_outside && is_in_lanes && !plan.finite.contains(&coefficient) {
                 plan.finite.push(coefficient);
             }
         }
         Ok(plan)
+    }
+
+    pub fn is_in_row(&self, op: Op) -> bool {
+        self.jammed.iter().chain(&self.in_turn).any(|row| row.contains(op))
+    }
+
+    /// The shared accesses that are made for all lanes at once.
+    pub fn in_lanes(&self) -> impl Iterator<Item = &Access> {
+        self.shared.iter().filter(|access| !self.is_in_row(access.op))
     }
 
     /// How many iterations fill one register.

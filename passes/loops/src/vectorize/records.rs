@@ -2,6 +2,7 @@
 //!
 //! For `p[k].x` and `p[k].y`, each lane makes one access to both fields, and shuffles exchange lanes and fields.
 
+use super::memory::spread_out;
 use super::plan::{Pattern, Plan};
 use super::widen::{Mask, Widener};
 use crate::access::{Access, Facts, Kind};
@@ -21,7 +22,7 @@ pub struct Record {
 
 pub fn find(plan: &Plan, facts: &Facts) -> Vec<Record> {
     let value = |access: &Access| access.op.results().first().copied().unwrap_or(access.op.operand(0));
-    let mut rest: Vec<&Access> = plan.shared.iter().collect();
+    let mut rest: Vec<&Access> = plan.in_lanes().collect();
     rest.retain(|access| {
         let is_scattered = *plan.pattern(access.op) != Pattern::Same && plan.direction(access).is_none();
         let may_move = || plan.shared.iter().all(|other| facts.commute(access, other));
@@ -71,7 +72,8 @@ impl Widener<'_> {
         } else {
             let all =
                 b.concatenate(&record.fields.iter().map(|field| self.vector(b, field.operand(0))).collect::<Vec<_>>());
-            for (lane, start) in (0..).zip(starts) {
+            for lane in spread_out(lanes) {
+                let start = starts[lane as usize];
                 inherit_alias(
                     b.accumulate(b.shuffle(all, all, (0..count).map(|place| place * lanes + lane)), start),
                     op,

@@ -53,13 +53,27 @@ impl Shapes {
     /// Whether lanes may take different sides of a branch, or leave a loop at different times.
     pub fn splits(&self, op: Op) -> bool {
         let condition = op.cast().map(IfOp::condition).or(op.cast().map(WhileOp::condition));
-        condition.or(op.cast().map(ForOp::upper)).is_some_and(|control| self.varies(control))
+        let bounds = op.cast().map(|op: ForOp| [op.lower(), op.upper(), op.step()]);
+        condition.into_iter().chain(bounds.into_iter().flatten()).any(|control| self.varies(control))
     }
 
     /// Whether an inner loop may run until its last lane is done. That pays where the program was written for lanes.
     fn may_wait_for_lanes(&self, op: Op) -> bool {
         let is_own_memory = |op: &Op| is_allocation(*op) || flows(*op).iter().any(|flow| self.buffer(flow.1).is_some());
-        self.root.has_attr(MAPPING) && !op.walk().iter().any(is_own_memory)
+        let starts_together = op.cast::<ForOp>().is_none_or(|op| !self.varies(op.lower()) && !self.varies(op.step()));
+        self.root.has_attr(MAPPING) && starts_together && !op.walk().iter().any(is_own_memory)
+    }
+
+    /// Whether an op is an inner loop that runs for one lane after another.
+    pub fn runs_in_turn(&self, op: Op) -> bool {
+        let is_inner_loop = op.is("scf.for") && op != *self.root && self.root.contains(op);
+        is_inner_loop && self.splits(op) && !self.root.has_attr(MAPPING) && !self.has_own_memory(op)
+    }
+
+    /// Whether an op allocates memory, or uses what the iteration allocated.
+    pub fn has_own_memory(&self, op: Op) -> bool {
+        let uses_buffer = |op: &Op| op.operands().into_iter().any(|operand| self.buffer(operand).is_some());
+        op.walk().iter().any(|op| is_allocation(*op) || uses_buffer(op))
     }
 
     /// Whether some of the lanes that own the buffer at `pointer` may not reach `op`.
@@ -99,7 +113,7 @@ impl Shapes {
         let operands = op.operands();
         let refuse = |reason: &str| Err(Missed::new(op, reason));
         match op.name() {
-            "scf.for" if varies(&[operands[0], operands[2]]) || self.splits(op) && !self.may_wait_for_lanes(op) => {
+            "scf.for" if self.splits(op) && !self.may_wait_for_lanes(op) && !self.runs_in_turn(op) => {
                 refuse("the bounds of an inner loop differ between iterations")
             }
             "scf.while" if self.splits(op) && !self.may_wait_for_lanes(op) => {

@@ -11,6 +11,8 @@ use qopt_ad::TapeBuilder;
 use qopt_ir::{Block, Builder, ForOp, GepOp, HashMap, IfOp, Op, Type, Value, ValueMap, WhileOp};
 
 const SMALL_ARRAY: i64 = 256;
+/// How many levels of address arithmetic are repeated for each lane.
+const ADDRESS_DEPTH: u32 = 6;
 
 /// The lanes that are running; `None` if all are.
 pub type Mask = Option<Value>;
@@ -56,7 +58,11 @@ impl Widener<'_> {
     }
 
     /// One lane of a value. Address arithmetic is repeated on scalars, which is cheaper than taking vectors apart.
-    pub fn piece(&self, b: &Builder, value: Value, lane: i64, depth: u32) -> Value {
+    pub fn address_piece(&self, b: &Builder, value: Value, lane: i64) -> Value {
+        self.piece(b, value, lane, ADDRESS_DEPTH)
+    }
+
+    fn piece(&self, b: &Builder, value: Value, lane: i64, depth: u32) -> Value {
         if !self.plan.shapes.varies(value) {
             return self.copies.apply(value);
         }
@@ -102,9 +108,11 @@ impl Widener<'_> {
         if let Some(record) = self.plan.records.iter().find(|record| record.fields.contains(&op)) {
             return self.record(b, record, op, mask);
         }
-        let shapes = &self.plan.shapes;
+        let (shapes, among) = (&self.plan.shapes, |rows: &[ForOp]| rows.iter().copied().find(|row| **row == op));
         let results = match op.name() {
             "scf.if" => self.branch(b, op.cast().expect("it is a branch"), mask),
+            "scf.for" if let Some(row) = among(&self.plan.jammed) => self.jammed_rows(b, row),
+            "scf.for" if let Some(row) = among(&self.plan.in_turn) => self.rows_in_turn(b, row, mask),
             "scf.for" if shapes.splits(op) => self.uneven_counted_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.while" if shapes.splits(op) => self.uneven_open_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.for" => self.counted_loop(b, op.cast().expect("it is a loop"), mask),

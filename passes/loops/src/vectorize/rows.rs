@@ -1,0 +1,116 @@
+//! Inner loops that stay scalar in the loop that is vectorised, because each lane walks along a row of its own.
+//!
+//! ```text
+//! for i by 4 { for j { s0 += a[i][j] * x[j]; ..; s3 += a[i + 3][j] * x[j] }   y[i..i + 4] = exp([s0, .., s3]) }
+//! ```
+//!
+//! Rows of one length are jammed into one loop, where they share what they have in common. Rows of different lengths
+//! run in turn. Either way the new loop is then vectorised along the rows, and the rest of the body across them.
+
+use super::plan::{Pattern, Plan};
+use super::shapes::Shapes;
+use super::widen::{Mask, Widener};
+use crate::access::{Facts, is_hint};
+use crate::emit::{Build, mark_scaffolding};
+use qopt_ir::{Builder, ForOp, Op, Type, Value, ValueMap};
+
+/// Unit attribute on a new loop along rows, until it is vectorised.
+pub const ROW: &str = "qopt.row";
+/// More rows than this in one loop run out of registers.
+pub const JAMMED_ROWS: i64 = 4;
+
+/// The outermost loops inside `root` that must run for one lane after another.
+pub fn in_turn(root: ForOp, shapes: &Shapes) -> Vec<ForOp> {
+    let loops = root.body().descendants().into_iter().filter(|&op| shapes.runs_in_turn(op));
+    loops.filter(|op| !op.ancestors().any(|around| shapes.runs_in_turn(around))).filter_map(Op::cast).collect()
+}
+
+/// The plan for vectorising `inner` along its rows, if those can be jammed and lie contiguous in memory.
+pub fn plan_along(plan: &Plan, inner: ForOp, facts: &Facts) -> Option<Plan> {
+    let is_flat = inner.body().ops().iter().all(|op| op.region_count() == 0);
+    let is_even = !plan.shapes.splits(*inner) && !plan.shapes.diverges(*inner, *plan.root);
+    (is_flat && is_even && !plan.shapes.has_own_memory(*inner) && !crate::is_launch(*inner)).then_some(())?;
+    facts.has_plain_counter(inner).then_some(())?;
+    let along = Plan::of(inner, facts, &[]).ok()?;
+    let is_row = |access| along.direction(access).is_some() || *along.pattern(access.op) == Pattern::Same;
+    along.shared.iter().all(is_row).then_some(along)
+}
+
+/// Whether each row needs its own copy of an op.
+pub fn is_for_each_row(shapes: &Shapes, op: Op) -> bool {
+    match op.name() {
+        "ad.accumulate" | "llvm.store" => shapes.varies(op.operand(1)),
+        _ => op.results().iter().any(|&result| shapes.varies(result)),
+    }
+}
+
+impl Widener<'_> {
+    pub fn jammed_rows(&mut self, b: &Builder, op: ForOp) -> Vec<Value> {
+        let shapes = &self.plan.shapes;
+        let mut rows = vec![ValueMap::new(); self.lanes as usize];
+        for value in op.captures() {
+            (0..).zip(&mut rows).for_each(|(lane, row)| row.insert(value, self.address_piece(b, value, lane)));
+        }
+        // Each carried value of the new loop, as its place in the old one and its row.
+        let copies_of = |place: usize| if shapes.varies(op.result(place)) { self.lanes as usize } else { 1 };
+        let slots: Vec<(usize, usize)> =
+            (0..op.result_count()).flat_map(|place| (0..copies_of(place)).map(move |row| (place, row))).collect();
+        let gather = |rows: &[ValueMap], values: &[Value]| -> Vec<Value> {
+            slots.iter().map(|&(place, row)| rows[row].apply(values[place])).collect()
+        };
+        let bounds = [op.lower(), op.upper(), op.step()].map(|bound| self.copies.apply(bound));
+        let copy = b.for_loop(bounds, &gather(&rows, &op.inits()), |b, counter, carried| {
+            rows.iter_mut().for_each(|row| row.insert(op.counter(), counter));
+            for (&(place, first), &value) in slots.iter().zip(carried) {
+                rows[first..].iter_mut().for_each(|row| row.insert(op.carried()[place], value));
+            }
+            for op in op.body().body_ops().into_iter().filter(|&op| !is_hint(op)) {
+                jam(&b.at(op.location()), op, is_for_each_row(shapes, op), &mut rows);
+            }
+            gather(&rows, &op.yielded())
+        });
+        copy.set_attr(ROW, b.unit_attr());
+        let mut results = copy.results().into_iter();
+        let each_result = |place| results.by_ref().take(copies_of(place)).collect::<Vec<_>>();
+        let joined = |pieces: Vec<Value>| if pieces.len() > 1 { b.vector_of(&pieces) } else { pieces[0] };
+        (0..op.result_count()).map(each_result).map(joined).collect()
+    }
+
+    pub fn rows_in_turn(&mut self, b: &Builder, op: ForOp, mask: Mask) -> Vec<Value> {
+        let zeros: Vec<Value> = self.types(&op.results()).into_iter().map(|ty| b.zero(ty)).collect();
+        let lanes = b.for_loop([0, self.lanes, 1].map(|bound| b.long(bound)), &zeros, |b, lane, so_far| {
+            let piece =
+                |b: &Builder, vector: Value| b.value("llvm.extractelement", &[vector, lane], vector.ty().element());
+            let run = |b: &Builder| {
+                let mut row = ValueMap::new();
+                for value in op.captures() {
+                    let copy = self.copies.apply(value);
+                    row.insert(value, if self.plan.shapes.varies(value) { piece(b, copy) } else { copy });
+                }
+                let copy = b.clone_op(*op, &mut row);
+                copy.set_attr(ROW, b.unit_attr());
+                let insert = |(&vector, result)| b.apply("llvm.insertelement", &[vector, result, lane]);
+                so_far.iter().zip(copy.results()).map(insert).collect()
+            };
+            match mask {
+                Some(mask) => b.if_else(piece(b, mask), &Type::of_all(so_far), run, |_| so_far.to_vec()).results(),
+                None => run(b),
+            }
+        });
+        mark_scaffolding(lanes);
+        lanes.results()
+    }
+}
+
+fn jam(b: &Builder, op: Op, is_for_each_row: bool, rows: &mut [ValueMap]) {
+    if is_for_each_row {
+        return rows.iter_mut().for_each(|row| _ = b.clone_op(op, row));
+    }
+    let mut operands = rows[0].apply_all(&op.operands());
+    if op.is("ad.accumulate") {
+        let terms = rows.iter().map(|row| row.apply(op.operand(0)));
+        operands[0] = terms.reduce(|x, y| b.add_freely(x, y)).expect("there are rows");
+    }
+    let results = b.clone_with(op, &operands).results();
+    rows.iter_mut().for_each(|row| row.insert_all(&op.results(), &results));
+}
