@@ -25,9 +25,12 @@ type Margins = [i128; 2];
 /// What an op gives between the margins.
 enum Interior {
     Truth(bool),
-    Quotient(i64),
-    /// The dividend, less this multiple of the divisor.
-    Remainder(i64),
+    /// Of a division or a remainder. If there is a `room`, the dividend is known not to wrap only where that is not
+    /// negative.
+    Quotient {
+        quotient: i64,
+        room: Option<Poly>,
+    },
 }
 
 pub fn split_boundaries(function: Function) {
@@ -48,7 +51,11 @@ pub fn split_boundaries(function: Function) {
         let margins = [0, 1].map(|end| found.iter().map(|(_, (margins, _))| margins[end]).max().unwrap_or(0));
         if margins != [0, 0] {
             root.remark("the loop's boundaries run on their own");
-            split(root, margins);
+            let rooms: Vec<&Poly> = found.iter().filter_map(|(_, (_, interior))| interior.room()).collect();
+            let b = Builder::before(*root);
+            let fits =
+                rooms.into_iter().fold(b.boolean(true), |all, room| b.andi(all, facts.emit_is_non_negative(&b, room)));
+            split(root, margins, fits);
             found.into_iter().for_each(|(op, (_, interior))| op.replace_with(&[interior.emit(op)]));
         }
     }
@@ -69,12 +76,18 @@ impl Line<'_> {
         op.operands().into_iter().all(qopt_analysis::is_machine_integer).then_some(())?;
         let [x, y] = [0, 1].map(|index| self.facts.int_at(op.operand(index), op));
         if is_division(op) {
+            // LLVM drops the flags of `i + n - 1` when it reorders the sum.
+            let wrapped = x
+                .as_atom()
+                .and_then(|atom| self.facts.as_wrapped(atom))
+                .filter(|_| self.facts.is_invariant(&y, *self.root));
+            let x = wrapped.as_ref().map_or(&x, |(inner, _)| inner);
             // With `0 <= x - q * y < y` and a small `q`, both are positive, so their signedness does not matter.
             return (0..3).find_map(|quotient| {
-                let rest = &x - &y * quotient;
+                let rest = x - &y * quotient;
                 let margins = widest(self.stays_natural(&rest)?, self.stays_natural(&(&y - &rest - 1))?);
-                let kind = if op.name().contains("div") { Interior::Quotient } else { Interior::Remainder };
-                Some((margins, kind(quotient as i64)))
+                let room = wrapped.as_ref().map(|(_, range)| -(&y * (quotient + 1)) + range.high);
+                Some((margins, Interior::Quotient { quotient: quotient as i64, room }))
             });
         }
         use IntPredicate::*;
@@ -106,22 +119,26 @@ fn widest(a: Margins, b: Margins) -> Margins {
 }
 
 impl Interior {
+    fn room(&self) -> Option<&Poly> {
+        if let Self::Quotient { room, .. } = self { room.as_ref() } else { None }
+    }
+
     fn emit(&self, op: Op) -> Value {
         let (b, ty) = (Builder::before(op), op.result(0).ty());
         match *self {
             Self::Truth(truth) => b.boolean(truth),
-            Self::Quotient(quotient) => b.int(ty, quotient),
-            Self::Remainder(quotient) => b.subi(op.operand(0), b.muli(op.operand(1), b.int(ty, quotient))),
+            Self::Quotient { quotient, .. } if op.name().contains("div") => b.int(ty, quotient),
+            Self::Quotient { quotient, .. } => b.subi(op.operand(0), b.muli(op.operand(1), b.int(ty, quotient))),
         }
     }
 }
 
-/// Leaves `root` with the iterations between the margins.
-fn split(root: ForOp, [head, tail]: Margins) {
+/// Leaves `root` with the iterations between the margins, if `fits` holds, and else with none.
+fn split(root: ForOp, [head, tail]: Margins, fits: Value) {
     let (b, ty) = (Builder::before(*root), root.counter().ty());
     let (lower, upper, count) = (root.lower(), root.upper(), b.trip_count(root));
     // A loop that is too short for both margins runs whole as the first of them.
-    let has_interior = b.cmpi(IntPredicate::Sgt, count, b.long((head + tail) as i64));
+    let has_interior = b.andi(fits, b.cmpi(IntPredicate::Sgt, count, b.long((head + tail) as i64)));
     let start = b.select(has_interior, b.addi(lower, b.int(ty, head as i64)), if head > 0 { upper } else { lower });
     let end = b.select(has_interior, b.subi(upper, b.int(ty, tail as i64)), start);
     let boundary = |b: &Builder, bounds: [Value; 2], inits: &[Value]| {
