@@ -75,6 +75,11 @@ pub fn fresh_alias_class(op: Op) -> Attr {
     op.context().i32_array_attr(&[taken.max().map_or(0, |last| last.max(0) as i32 + 1)])
 }
 
+fn are_independent(analysis: &mut Analysis, a: &Access, b: &Access, moments: &Moments) -> bool {
+    let mut conditions = Conditions::default();
+    analysis.independence(&a.general(), &b.general(), moments, &mut conditions) && conditions.is_empty()
+}
+
 /// An [`Analysis`] that can be shared. Make a new one after changing addresses or bounds.
 #[derive(Default)]
 pub struct Facts {
@@ -155,8 +160,12 @@ impl Facts {
             within: scope,
             relation: counters.map_or(Formula::TRUE, |(now, later)| Formula::less(now, later)),
         };
-        let mut conditions = Conditions::default();
-        analysis.independence(&first.general(), &second.general(), &moments, &mut conditions) && conditions.is_empty()
+        are_independent(analysis, first, second, &moments)
+    }
+
+    /// Whether two accesses provably touch different bytes, whenever in one run of `scope` each is made.
+    pub fn never_meet(&self, a: &Access, b: &Access, scope: Op) -> bool {
+        are_independent(&mut self.analysis.borrow_mut(), a, b, &Moments { within: scope, relation: Formula::TRUE })
     }
 
     /// Whether an access has one address all the while that `scope` runs.

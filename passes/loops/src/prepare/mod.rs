@@ -9,6 +9,7 @@ mod openmp;
 mod private_memory;
 pub mod privatize;
 mod shared_sums;
+mod stores;
 
 pub use openmp::mark_parallel_loops;
 
@@ -32,7 +33,7 @@ fn prepared_copy(name: &str, symbols: &mut Symbols) -> Option<Function> {
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
     let copy = symbols.clone_function(original, &format!("{name}.prepared"));
-    let changed = extremes::split_searches(copy) | privatize::privatize_scratch(copy);
+    let changed = stores::sink_stores(copy) | extremes::split_searches(copy) | privatize::privatize_scratch(copy);
     erase_dead_ops(*copy);
     let changed = final_reads::mark_final_reads(copy) || changed;
     if !changed {
