@@ -8,9 +8,11 @@ mod batch;
 mod boundaries;
 mod budget;
 mod buffers;
+mod carry;
 mod direction;
 pub mod emit;
 mod extent;
+mod flags;
 mod fuse;
 mod guards;
 mod jam;
@@ -64,6 +66,7 @@ pub fn register(registry: &mut Registry) {
             for_each_modest_derivative(module, traffic::merge_accesses)
         }),
         Pass::new("reshape-loops", "Split and fuse a derivative's loops, so that they vectorise well", |module, _| {
+            for_each_derivative(module, flags::store_flags_as_bytes)?;
             for_each_modest_derivative(module, |function| {
                 unswitch::unswitch_guards(function);
                 recurrences::split_recurrences(function);
@@ -80,6 +83,9 @@ pub fn register(registry: &mut Registry) {
         ),
         Pass::new("hoist-accumulations", "Sum in a register what a loop accumulates into one address", |module, _| {
             for_each_modest_derivative(module, sums::hoist_accumulations)
+        }),
+        Pass::new("carry-elements", "Hand an element to a scalar loop's next iteration in a register", |module, _| {
+            for_each_modest_derivative(module, carry::carry_elements)
         }),
         Pass::new(
             "test-coefficients",
@@ -98,7 +104,7 @@ pub fn register(registry: &mut Registry) {
         "batch-derivative-calls,loop-invariant-code-motion,reshape-loops,merge-accesses,cse,share-reciprocals,\
          skip-zero-adjoints,qopt-canonicalize,loop-invariant-code-motion,qopt-vectorize{threads},cse,\
          loop-invariant-code-motion,\
-         hoist-accumulations,test-coefficients,expand-math",
+         hoist-accumulations,carry-elements,test-coefficients,expand-math",
     );
 }
 

@@ -6,6 +6,9 @@
 
 mod kernels;
 mod library;
+mod power;
+
+pub use power::whole_power;
 
 use kernels::Kernels;
 use qopt_ir::{Builder, Function, HashMap, Op, Symbols, Value};

@@ -1,7 +1,7 @@
 //! Rough running times, in issue slots, by which one way of running a loop nest is chosen over another.
 
 use super::plan::{Pattern, Plan};
-use super::rows::{self, JAMMED_ROWS};
+use super::rows::{self, JAMMED_ROWS, Rows};
 use super::shapes::is_made_lane_by_lane;
 use super::stages::Stages;
 use crate::access::{Facts, is_on_tape};
@@ -16,6 +16,8 @@ const RAGGED_TRIPS: f64 = 8.0;
 const LOOP_ENTRY: f64 = 6.0;
 /// An iteration that feeds the next takes at least the latency of one addition.
 const CARRIED_LATENCY: f64 = 9.0;
+/// Taking one lane's values out of their vectors, and putting its results back.
+const TURN: f64 = 12.0;
 const LANE_SUM: f64 = 7.0;
 const SMALL_NEST: f64 = 64.0;
 const ELEMENTARY: f64 = 28.0;
@@ -29,6 +31,7 @@ pub fn of_op(op: Op) -> f64 {
         "arith.divf" | "ad.divide" | "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" => 10.0,
         "math.sqrt" => 18.0,
         "arith.constant" | "llvm.mlir.constant" => 0.0,
+        "math.fpowi" if op.operand(1).constant().is_none() => ELEMENTARY,
         _ if is_elementary(op) => ELEMENTARY,
         _ if op.operands().iter().any(|operand| operand.ty().is_float()) && op.dialect() != "scf" => 0.8,
         _ => 0.1,
@@ -115,12 +118,12 @@ pub fn stages(plan: &Plan) -> Stages {
         let is_heavy = (size - 2.0 * traffic) * native as f64 > 160.0;
         let masked_tail = target.has_masked_memory && !is_scattered && (is_heavy || target.has_gather);
         Stages { widths: vec![native * registers, if is_chain { native * registers } else { native }], masked_tail }
-    } else if !plan.jammed.is_empty() {
+    } else if !plan.rows.jammed.is_empty() {
         return Stages { widths: vec![JAMMED_ROWS], masked_tail: false };
     } else {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.
         let loops = plan.root.body().descendants().into_iter().filter_map(Op::cast::<ForOp>);
-        let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1 && !plan.is_in_row(**inner));
+        let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1 && !plan.rows.hold(**inner));
         // They also put more chains of dependent operations side by side.
         let is_chain = |inner: ForOp| {
             let ops = inner.body().ops();
@@ -142,14 +145,20 @@ pub fn stages(plan: &Plan) -> Stages {
     stages
 }
 
-/// The inner loops that are cheaper with their rows jammed than in lanes.
-pub fn worth_jamming(plan: &Plan, facts: &Facts) -> Vec<ForOp> {
-    let mut loops = plan.root.find_all::<ForOp>().split_off(1);
-    loops.retain(|&inner| {
-        let in_lanes = || inner_loop(plan, facts, inner, JAMMED_ROWS as f64, &scalar_nest);
-        !plan.is_in_row(*inner) && jammed_loop(plan, facts, inner).is_some_and(|jammed| jammed < in_lanes())
-    });
-    loops
+/// The choices of inner loops to leave scalar that may beat `plan`'s own.
+pub fn other_rows(plan: &Plan, facts: &Facts, alone: &dyn Fn(ForOp) -> f64) -> Vec<Rows> {
+    let (mut jammed, mut in_turn, lanes) = (plan.rows.clone(), plan.rows.clone(), stages(plan).widths[0] as f64);
+    for inner in rows::candidates(plan) {
+        let in_lanes = |lanes| inner_loop(plan, facts, inner, lanes, alone);
+        if jammed_loop(plan, facts, inner).is_some_and(|cost| cost < in_lanes(JAMMED_ROWS as f64)) {
+            jammed.jammed.push(inner);
+        }
+        let varies = inner.results().into_iter().all(|result| plan.shapes.varies(result));
+        if varies && lanes * (alone(inner) + TURN) < in_lanes(lanes) {
+            in_turn.in_turn.push(inner);
+        }
+    }
+    [jammed, in_turn].into_iter().filter(|rows| *rows != plan.rows).collect()
 }
 
 fn jammed_loop(plan: &Plan, facts: &Facts, inner: ForOp) -> Option<f64> {
@@ -167,10 +176,10 @@ fn jammed_loop(plan: &Plan, facts: &Facts, inner: ForOp) -> Option<f64> {
 
 /// A loop inside one that runs in `lanes`. `alone` gives what a loop costs if none around it is vectorised.
 fn inner_loop(plan: &Plan, facts: &Facts, root: ForOp, lanes: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {
-    if plan.in_turn.contains(&root) {
-        return lanes * (alone(root) + LOOP_ENTRY);
+    if plan.rows.in_turn.contains(&root) {
+        return lanes * (alone(root) + TURN);
     }
-    let jammed = plan.jammed.contains(&root).then(|| jammed_loop(plan, facts, root)).flatten();
+    let jammed = plan.rows.jammed.contains(&root).then(|| jammed_loop(plan, facts, root)).flatten();
     jammed.unwrap_or_else(|| LOOP_ENTRY + trips(root) * block(plan, facts, root.body(), lanes, alone))
 }
 
@@ -202,7 +211,7 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
     let pointer = match op.name() {
         "llvm.load" => op.operand(0),
         "llvm.store" | "ad.accumulate" => op.operand(1),
-        _ if is_made_lane_by_lane(op) && !op.is("math.fpowi") && shapes.varies(op.result(0)) => return 3.0 * lanes,
+        _ if is_made_lane_by_lane(op) && shapes.varies(op.result(0)) => return 3.0 * lanes,
         _ if op.results().iter().any(|&result| shapes.varies(result)) => return scalar * registers,
         _ => return scalar,
     };
@@ -213,7 +222,14 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
         .ancestors()
         .take_while(|around| *around != *plan.root)
         .any(|around| !around.is("scf.if") && shapes.splits(around));
-    let one_by_one = (scalar + extraction + if is_uneven { 4.0 } else { 0.0 }) * lanes;
+    let choice = match () {
+        _ if is_uneven => 4.0,
+        _ if op.enclosing::<ForOp>().is_some_and(|inner| inner != plan.root && shapes.diverges(*inner, *plan.root)) => {
+            1.5
+        }
+        _ => 0.0,
+    };
+    let one_by_one = (scalar + extraction + choice) * lanes;
     match plan.pattern(op) {
         Pattern::Private if shapes.varies(pointer) => one_by_one,
         Pattern::Private if shapes.is_wide(pointer) => scalar * registers,

@@ -24,6 +24,7 @@ use crate::pack::Packing;
 use crate::span::Checks;
 use plan::{Pattern, Plan};
 use qopt_ir::{Diagnostic, ForOp, Function, HashMap, Op, remarks_enabled};
+use rows::Rows;
 use stages::Stages;
 
 /// Vectorising an outer loop keeps a second copy of the nest, so it has to win by more.
@@ -40,8 +41,8 @@ struct Policy {
 }
 
 struct Verdict {
-    /// The inner loops whose rows are jammed, if the loop is to be vectorised.
-    choice: Result<Vec<ForOp>, Missed>,
+    /// The inner loops that stay scalar, if the loop is to be vectorised.
+    choice: Result<Rows, Missed>,
     cost: f64,
 }
 
@@ -100,24 +101,23 @@ fn judge(root: ForOp, facts: &Facts, policy: Policy, verdicts: &mut Verdicts) ->
     };
     // Jammed rows still stream their arrays once for each iteration further out, so they must not keep that loop
     // from being vectorised instead.
-    let cost = chosen.as_ref().ok().filter(|chosen| chosen.0.is_empty()).map_or(scalar, |chosen| chosen.1);
+    let cost = chosen.as_ref().ok().filter(|chosen| chosen.0.jammed.is_empty()).map_or(scalar, |chosen| chosen.1);
     verdicts.insert(root, Verdict { choice: chosen.map(|chosen| chosen.0), cost });
     cost
 }
 
-/// The inner loops to jam in the cheapest way of vectorising a loop, and its cost, if that beats `scalar`.
+/// The inner loops that stay scalar in the cheapest way of vectorising a loop, and its cost, if that beats `scalar`.
 fn choose(
     root: ForOp,
     facts: &Facts,
     policy: Policy,
     scalar: f64,
     alone: &dyn Fn(ForOp) -> f64,
-) -> Result<(Vec<ForOp>, f64), Missed> {
+) -> Result<(Rows, f64), Missed> {
     let priced = |plan: Plan| (cost::vector_loop(&plan, facts, &cost::stages(&plan), scalar, alone), plan);
-    let mut best = priced(plan(root, &[], facts)?);
-    let jammed = cost::worth_jamming(&best.1, facts);
-    if !jammed.is_empty() {
-        best = std::cmp::min_by(best, priced(plan(root, &jammed, facts)?), |a, b| a.0.total_cmp(&b.0));
+    let mut best = priced(plan(root, None, facts)?);
+    for rows in cost::other_rows(&best.1, facts, alone) {
+        best = std::cmp::min_by(best, priced(plan(root, Some(rows), facts)?), |a, b| a.0.total_cmp(&b.0));
     }
     let (vector, plan) = best;
     let gain = if plan.is_innermost { GAIN_FOR_INNER } else { GAIN_FOR_OUTER };
@@ -126,14 +126,14 @@ fn choose(
     if is_faster || remarks_enabled() {
         checks(&plan, &cost::stages(&plan), facts)?;
     }
-    if is_faster { Ok((plan.jammed, vector)) } else { Err(Missed::new(*root, "it would not be faster")) }
+    if is_faster { Ok((plan.rows, vector)) } else { Err(Missed::new(*root, "it would not be faster")) }
 }
 
-fn plan(root: ForOp, jammed: &[ForOp], facts: &Facts) -> Result<Plan, Missed> {
+fn plan(root: ForOp, rows: Option<Rows>, facts: &Facts) -> Result<Plan, Missed> {
     if !facts.has_plain_counter(root) {
         return Err(Missed::new(*root, "its counter may not fit a signed machine integer"));
     }
-    let plan = Plan::of(root, facts, jammed)?;
+    let plan = Plan::of(root, facts, rows)?;
     let is_contended = |access: &&Access| access.kind == Kind::Write && *plan.pattern(access.op) == Pattern::Same;
     match plan.shared.iter().find(is_contended) {
         Some(access) => Err(Missed::new(access.op, "one iteration may write memory that another uses")),
@@ -147,8 +147,8 @@ fn checks(plan: &Plan, stages: &Stages, facts: &Facts) -> Result<Checks, Missed>
         .checks(&plan.shared, plan.assumed.clone())
 }
 
-fn prepare(root: ForOp, jammed: &[ForOp], facts: &Facts) -> Result<(Plan, Stages, Checks), Missed> {
-    let plan = plan(root, jammed, facts)?;
+fn prepare(root: ForOp, rows: &Rows, facts: &Facts) -> Result<(Plan, Stages, Checks), Missed> {
+    let plan = plan(root, Some(rows.clone()), facts)?;
     let stages = cost::stages(&plan);
     let checks = checks(&plan, &stages, facts)?;
     Ok((plan, stages, checks))
@@ -161,7 +161,7 @@ fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Optio
     let mut after_packing = None;
     let outcome = match &verdicts[&root].choice {
         Ok(_) if is_rest && !inner.is_empty() => Err(Missed::new(*root, "it only runs what is left over")),
-        Ok(jammed) => rewrite(root, jammed, facts, &mut after_packing, is_rest),
+        Ok(rows) => rewrite(root, rows, facts, &mut after_packing, is_rest),
         Err(missed) => Err(missed.clone()),
     };
     if is_rest && outcome.is_err() {
@@ -178,16 +178,16 @@ fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Optio
 
 fn rewrite(
     root: ForOp,
-    jammed: &[ForOp],
+    rows: &Rows,
     facts: &Facts,
     after_packing: &mut Option<Facts>,
     is_rest: bool,
 ) -> Result<Diagnostic, Missed> {
-    let mut prepared = prepare(root, jammed, facts)?;
+    let mut prepared = prepare(root, rows, facts)?;
     let packings = if is_rest { vec![] } else { packings(&prepared.0, facts) };
     if !packings.is_empty() {
         packings.iter().for_each(|packing| packing.apply(facts, prepared.1.widths[0]));
-        prepared = prepare(root, jammed, after_packing.insert(Facts::default()))?;
+        prepared = prepare(root, rows, after_packing.insert(Facts::default()))?;
     }
     let (plan, mut stages, checks) = prepared;
     if is_rest || plan.is_innermost && !root.ancestors().any(is_repeated) && stages.widths.len() > 1 {
@@ -195,7 +195,7 @@ fn rewrite(
         stages.widths = vec![if is_rest { stages.narrowest() } else { stages.widths[0] }];
     }
     let tested = if checks.is_empty() { "" } else { ", after a test of its addresses" };
-    let rows = if jammed.is_empty() { "" } else { " that share inner loops along their rows" };
+    let rows = if rows.jammed.is_empty() { "" } else { " that share inner loops along their rows" };
     let remark =
         Diagnostic::remark(root.location(), format!("loop vectorised with {} lanes{rows}{tested}", stages.widths[0]));
     if let Some(around) = root.parent().filter(|around| around.has_attr(SCAFFOLDING)) {

@@ -1,7 +1,7 @@
 //! Everything that must be known before a loop is vectorised: that it can be, and how each access will be made.
 
 use super::records::{self, Record};
-use super::rows;
+use super::rows::Rows;
 use super::shapes::Shapes;
 use crate::access::{Access, Facts, Kind};
 use crate::missed::Missed;
@@ -50,13 +50,12 @@ pub struct Plan {
     /// The widest type that the lanes compute with.
     pub element: Type,
     pub is_innermost: bool,
-    /// The inner loops that stay scalar, as [`rows`] describes.
-    pub jammed: Vec<ForOp>,
-    pub in_turn: Vec<ForOp>,
+    pub rows: Rows,
 }
 
 impl Plan {
-    pub fn of(root: ForOp, facts: &Facts, jammed: &[ForOp]) -> Result<Self, Missed> {
+    /// Without `rows`, only those inner loops stay scalar that must.
+    pub fn of(root: ForOp, facts: &Facts, rows: Option<Rows>) -> Result<Self, Missed> {
         let mut shared = facts.accesses(*root).map_err(Missed::unknown_effects)?;
         let reductions = Reductions::of(root)?;
         let shapes = Shapes::of(root)?;
@@ -75,8 +74,7 @@ impl Plan {
         let mut plan = Self {
             root,
             target: Target::of(*root),
-            jammed: jammed.to_vec(),
-            in_turn: rows::in_turn(root, &shapes),
+            rows: rows.unwrap_or_else(|| Rows::uneven(root, &shapes)),
             shapes,
             reductions,
             shared,
@@ -98,7 +96,7 @@ impl Plan {
         for op in ops.iter().filter(|op| op.is("ad.scale") && !op.has_fast_math("nnan")) {
             let coefficient = op.operand(1);
             let is_outside = !coefficient.is_defined_inside(*root) && coefficient.constant().is_none();
-            let is_in_lanes = plan.shapes.varies(op.operand(0)) && !plan.is_in_row(*op);
+            let is_in_lanes = plan.shapes.varies(op.operand(0)) && !plan.rows.hold(*op);
             if is_outside && is_in_lanes && !plan.finite.contains(&coefficient) {
                 plan.finite.push(coefficient);
             }
@@ -106,13 +104,9 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn is_in_row(&self, op: Op) -> bool {
-        self.jammed.iter().chain(&self.in_turn).any(|row| row.contains(op))
-    }
-
     /// The shared accesses that are made for all lanes at once.
     pub fn in_lanes(&self) -> impl Iterator<Item = &Access> {
-        self.shared.iter().filter(|access| !self.is_in_row(access.op))
+        self.shared.iter().filter(|access| !self.rows.hold(access.op))
     }
 
     /// How many iterations fill one register.

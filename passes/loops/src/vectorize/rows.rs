@@ -4,8 +4,8 @@
 //! for i by 4 { for j { s0 += a[i][j] * x[j]; ..; s3 += a[i + 3][j] * x[j] }   y[i..i + 4] = exp([s0, .., s3]) }
 //! ```
 //!
-//! Rows of one length are jammed into one loop, where they share what they have in common. Rows of different lengths
-//! run in turn. Either way the new loop is then vectorised along the rows, and the rest of the body across them.
+//! Rows of one length are jammed into one loop, where they share what they have in common. Other rows run in
+//! turn. Either way the new loop is then vectorised along the rows, and the rest of the body across them.
 
 use super::plan::{Pattern, Plan};
 use super::shapes::Shapes;
@@ -19,19 +19,39 @@ pub const ROW: &str = "qopt.row";
 /// More rows than this in one loop run out of registers.
 pub const JAMMED_ROWS: i64 = 4;
 
-/// The outermost loops inside `root` that must run for one lane after another.
-pub fn in_turn(root: ForOp, shapes: &Shapes) -> Vec<ForOp> {
-    let loops = root.body().descendants().into_iter().filter(|&op| shapes.runs_in_turn(op));
-    loops.filter(|op| !op.ancestors().any(|around| shapes.runs_in_turn(around))).filter_map(Op::cast).collect()
+#[derive(Clone, PartialEq)]
+pub struct Rows {
+    pub jammed: Vec<ForOp>,
+    pub in_turn: Vec<ForOp>,
+}
+
+impl Rows {
+    /// The outermost loops inside `root` whose bounds leave no other way than to run in turn.
+    pub fn uneven(root: ForOp, shapes: &Shapes) -> Self {
+        let loops = root.body().descendants().into_iter().filter(|&op| shapes.runs_in_turn(op));
+        let outermost = loops.filter(|op| !op.ancestors().any(|around| shapes.runs_in_turn(around)));
+        Self { jammed: vec![], in_turn: outermost.filter_map(Op::cast).collect() }
+    }
+
+    pub fn hold(&self, op: Op) -> bool {
+        self.jammed.iter().chain(&self.in_turn).any(|row| row.contains(op))
+    }
+}
+
+/// The innermost loops of a plan that could stay scalar, and do not yet.
+pub fn candidates(plan: &Plan) -> Vec<ForOp> {
+    let mut loops = plan.root.find_all::<ForOp>().split_off(1);
+    loops.retain(|&inner| inner.find_all::<ForOp>().len() == 1 && !plan.rows.hold(*inner));
+    loops.retain(|&inner| !plan.shapes.has_own_memory(*inner) && !crate::is_launch(*inner));
+    loops
 }
 
 /// The plan for vectorising `inner` along its rows, if those can be jammed and lie contiguous in memory.
 pub fn plan_along(plan: &Plan, inner: ForOp, facts: &Facts) -> Option<Plan> {
     let is_flat = inner.body().ops().iter().all(|op| op.region_count() == 0);
     let is_even = !plan.shapes.splits(*inner) && !plan.shapes.diverges(*inner, *plan.root);
-    (is_flat && is_even && !plan.shapes.has_own_memory(*inner) && !crate::is_launch(*inner)).then_some(())?;
-    facts.has_plain_counter(inner).then_some(())?;
-    let along = Plan::of(inner, facts, &[]).ok()?;
+    (is_flat && is_even && facts.has_plain_counter(inner)).then_some(())?;
+    let along = Plan::of(inner, facts, None).ok()?;
     let is_row = |access| along.direction(access).is_some() || *along.pattern(access.op) == Pattern::Same;
     along.shared.iter().all(is_row).then_some(along)
 }
@@ -77,29 +97,63 @@ impl Widener<'_> {
     }
 
     pub fn rows_in_turn(&mut self, b: &Builder, op: ForOp, mask: Mask) -> Vec<Value> {
-        let zeros: Vec<Value> = self.types(&op.results()).into_iter().map(|ty| b.zero(ty)).collect();
-        let lanes = b.for_loop([0, self.lanes, 1].map(|bound| b.long(bound)), &zeros, |b, lane, so_far| {
-            let piece =
-                |b: &Builder, vector: Value| b.value("llvm.extractelement", &[vector, lane], vector.ty().element());
+        let varying = op.captures().into_iter().filter(|&value| self.plan.shapes.varies(value));
+        let inputs: Vec<_> = varying.map(|value| (value, Spilled::of(b, self.copies.apply(value)))).collect();
+        let outputs: Vec<_> = self.types(&op.results()).into_iter().map(|ty| Spilled::of(b, b.zero(ty))).collect();
+        let mask = mask.map(|mask| Spilled::of(b, mask));
+        mark_scaffolding(b.for_loop([0, self.lanes, 1].map(|bound| b.long(bound)), &[], |b, lane, _| {
             let run = |b: &Builder| {
                 let mut row = ValueMap::new();
-                for value in op.captures() {
-                    let copy = self.copies.apply(value);
-                    row.insert(value, if self.plan.shapes.varies(value) { piece(b, copy) } else { copy });
-                }
+                row.insert_all(&op.captures(), &self.copies.apply_all(&op.captures()));
+                inputs.iter().for_each(|(value, lanes)| row.insert(*value, lanes.get(b, lane)));
                 let copy = b.clone_op(*op, &mut row);
                 copy.set_attr(ROW, b.unit_attr());
-                let insert = |(&vector, result)| b.apply("llvm.insertelement", &[vector, result, lane]);
-                so_far.iter().zip(copy.results()).map(insert).collect()
+                outputs.iter().zip(copy.results()).for_each(|(lanes, result)| lanes.set(b, lane, result));
             };
-            match mask {
-                Some(mask) => b.if_else(piece(b, mask), &Type::of_all(so_far), run, |_| so_far.to_vec()).results(),
+            match &mask {
+                Some(mask) => _ = b.if_then(mask.get(b, lane), run),
                 None => run(b),
             }
-        });
-        mark_scaffolding(lanes);
-        lanes.results()
+            vec![]
+        }));
+        outputs.iter().map(|lanes| lanes.vector(b)).collect()
     }
+}
+
+/// A vector on the stack. LLVM would put it there anew for each lane that is chosen at run time.
+struct Spilled {
+    memory: Value,
+    ty: Type,
+    /// The same type, but with bytes for flags.
+    stored: Type,
+}
+
+impl Spilled {
+    fn of(b: &Builder, vector: Value) -> Self {
+        let ty = vector.ty();
+        let stored = if ty.element() == b.i1() { ty.with_element(b.i8()) } else { ty };
+        let memory = b.variable(stored);
+        b.store(convert(b, vector, stored), memory);
+        Self { memory, ty, stored }
+    }
+
+    fn get(&self, b: &Builder, lane: Value) -> Value {
+        let element = self.stored.element();
+        convert(b, b.load(element, b.element_at(self.memory, element, lane)), self.ty.element())
+    }
+
+    fn set(&self, b: &Builder, lane: Value, value: Value) {
+        let element = self.stored.element();
+        b.store(convert(b, value, element), b.element_at(self.memory, element, lane));
+    }
+
+    fn vector(&self, b: &Builder) -> Value {
+        convert(b, b.load(self.stored, self.memory), self.ty)
+    }
+}
+
+fn convert(b: &Builder, value: Value, to: Type) -> Value {
+    if value.ty() == to { value } else { b.cast_unsigned(value, to) }
 }
 
 fn jam(b: &Builder, op: Op, is_for_each_row: bool, rows: &mut [ValueMap]) {

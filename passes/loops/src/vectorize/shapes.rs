@@ -190,7 +190,7 @@ fn is_elementwise(op: Op) -> bool {
 /// Whether an op has no vector form, but is harmless to repeat for every lane, idle ones too.
 pub fn is_made_lane_by_lane(op: Op) -> bool {
     let is_pure_intrinsic = op.name().starts_with("llvm.intr.") && op.is_pure() && !op.is("llvm.intr.fmuladd");
-    op.result_count() == 1 && (is_pure_intrinsic || matches!(op.name(), "math.fpowi" | "llvm.ptrtoint"))
+    op.result_count() == 1 && (is_pure_intrinsic || op.is("llvm.ptrtoint"))
 }
 
 fn is_lane_type(value: Value) -> bool {

@@ -7,6 +7,7 @@ use super::plan::Plan;
 use super::shapes::is_made_lane_by_lane;
 use crate::access::{Facts, is_allocation, is_hint};
 use crate::emit::{Build, CACHE_LINE, mark_finished};
+use crate::math::whole_power;
 use qopt_ad::TapeBuilder;
 use qopt_ir::{Block, Builder, ForOp, GepOp, HashMap, IfOp, Op, Type, Value, ValueMap, WhileOp};
 
@@ -111,8 +112,8 @@ impl Widener<'_> {
         let (shapes, among) = (&self.plan.shapes, |rows: &[ForOp]| rows.iter().copied().find(|row| **row == op));
         let results = match op.name() {
             "scf.if" => self.branch(b, op.cast().expect("it is a branch"), mask),
-            "scf.for" if let Some(row) = among(&self.plan.jammed) => self.jammed_rows(b, row),
-            "scf.for" if let Some(row) = among(&self.plan.in_turn) => self.rows_in_turn(b, row, mask),
+            "scf.for" if let Some(row) = among(&self.plan.rows.jammed) => self.jammed_rows(b, row),
+            "scf.for" if let Some(row) = among(&self.plan.rows.in_turn) => self.rows_in_turn(b, row, mask),
             "scf.for" if shapes.splits(op) => self.uneven_counted_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.while" if shapes.splits(op) => self.uneven_open_loop(b, op.cast().expect("it is a loop"), mask),
             "scf.for" => self.counted_loop(b, op.cast().expect("it is a loop"), mask),
@@ -143,6 +144,9 @@ impl Widener<'_> {
                     "llvm.intr.powi",
                     &[self.vector(b, op.operand(0)), b.cast_signed(self.copies.apply(op.operand(1)), b.i32())],
                 )]
+            }
+            "math.fpowi" if shapes.varies(op.result(0)) => {
+                vec![whole_power(b, self.vector(b, op.operand(0)), self.vector(b, op.operand(1)), mask)]
             }
             _ if is_made_lane_by_lane(op) && shapes.varies(op.result(0)) => {
                 let piece =
