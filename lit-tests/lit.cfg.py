@@ -22,7 +22,14 @@ config.environment["PATH"] = os.pathsep.join([str(qopt.parent), f"{llvm}/bin", o
 for name, value in os.environ.items():
     if name == "HOME" or name.startswith(("CARGO", "RUST", "MLIR_SYS", "TABLEGEN", "LIBCLANG")):
         config.environment[name] = value
-config.substitutions.append(("%on-gpu", f"python3 -B {root}/lit-tests/cuda/Inputs/gpu/run.py"))
+
+# Programs for a GPU run on a stand-in for its driver, or with `--param gpu` on the machine's own.
+if "gpu" in globals()["lit_config"].params:
+    config.available_features.add("nvidia")
+    config.substitutions.append(("%on-gpu", "timeout 60"))
+    config.environment |= {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if name in os.environ}
+else:
+    config.substitutions.append(("%on-gpu", f"python3 -B {root}/lit-tests/cuda/Inputs/gpu/run.py"))
 
 # `make test` builds these beside qopt.
 config.substitutions += [("%build", str(qopt.parent)), ("%llvm", llvm)]

@@ -39,6 +39,15 @@ __device__ void tape(double *y, double *x, int n) {
   }
 }
 
+__device__ void same_stores(double *y, double *x, int n) {
+  __shared__ double half[16];
+  int t = threadIdx.x;
+  half[t / 2] = x[t / 2] * x[blockIdx.x];
+  y[blockIdx.x / 2] = sin(x[blockIdx.x / 2]);
+  __syncthreads();
+  if (INDEX >= 2 && INDEX < n) y[INDEX] = half[t % 16] * x[INDEX];
+}
+
 #define IN_KERNEL(f) \
   __global__ void f##_plain(double *y, double *x, int n) { f(y, x, n); } \
   __global__ void f##_reverse(double *y, double *dy, double *x, double *dx, int n) { __enzyme_autodiff((void *)f, y, dy, x, dx, n); } \
@@ -47,13 +56,15 @@ IN_KERNEL(neighbours)
 IN_KERNEL(shared)
 IN_KERNEL(shuffles)
 IN_KERNEL(tape)
+IN_KERNEL(same_stores)
 
 #define LAUNCH(kernel) [](auto... arguments) { kernel<<<3, 32>>>(arguments...); }
 #define AGREE_IN_KERNEL(f) compare(#f, LAUNCH(f##_plain), LAUNCH(f##_reverse), LAUNCH(f##_forward))
 
 int main() {
-  AGREE_IN_KERNEL(neighbours); // CHECK: neighbours agrees
-  AGREE_IN_KERNEL(shared);     // CHECK-NEXT: shared agrees
-  AGREE_IN_KERNEL(shuffles);   // CHECK-NEXT: shuffles agrees
-  AGREE_IN_KERNEL(tape);       // CHECK-NEXT: tape agrees
+  AGREE_IN_KERNEL(neighbours);  // CHECK: neighbours agrees
+  AGREE_IN_KERNEL(shared);      // CHECK-NEXT: shared agrees
+  AGREE_IN_KERNEL(shuffles);    // CHECK-NEXT: shuffles agrees
+  AGREE_IN_KERNEL(tape);        // CHECK-NEXT: tape agrees
+  AGREE_IN_KERNEL(same_stores); // CHECK-NEXT: same_stores agrees
 }

@@ -55,6 +55,7 @@ __global__ void tiled(double *c, const double *a, const double *b, int size) {
     left[ty][tx] = row < size && base + tx < size ? a[row * size + base + tx] : 0;
     right[ty][tx] = column < size && base + ty < size ? b[(base + ty) * size + column] : 0;
     __syncthreads();
+#pragma nounroll
     for (int k = 0; k < 4; k++) sum += left[ty][k] * right[k][tx];
     __syncthreads();
   }
@@ -100,6 +101,43 @@ __global__ void broadcast(double *y, const double *x, int n) {
 }
 void same_stores(double *y, double *x, int n) { broadcast<<<3, 32>>>(y, x, n); }
 
+// Some threads store the same value in the same place, within a block and across blocks.
+__global__ void in_pairs(double *y, const double *x, int n) {
+  __shared__ double half[16];
+  int t = threadIdx.x, group = blockIdx.x / 2, listed = INDEX * INDEX % 5;
+  half[t / 2] = x[t / 2] * x[blockIdx.x];
+  y[group] = sin(x[group]);
+  y[2 + listed] = x[listed] * x[20];
+  __syncthreads();
+  if (INDEX >= 7 && INDEX < n) y[INDEX] = half[t % 16] * x[INDEX];
+}
+void partly_same_stores(double *y, double *x, int n) { in_pairs<<<4, 32>>>(y, x, n); }
+
+// All threads read a tile in a loop, of which some skip all or part.
+__global__ void all_pairs(double *y, const double *x, int n) {
+  __shared__ double tile[32];
+  double own = INDEX < n ? x[INDEX] : 0, sum = 0;
+  for (int base = 0; base < n; base += blockDim.x) {
+    if (base + threadIdx.x < n) tile[threadIdx.x] = x[base + threadIdx.x];
+    __syncthreads();
+    if (INDEX < n)
+      for (int k = 0; k < min(int(blockDim.x), n - base); k++)
+        if (base + k != INDEX) sum += tile[k] / (0.1 + fabs(tile[k] - own));
+    __syncthreads();
+  }
+  if (INDEX < n) y[INDEX] = sum;
+}
+void pairs(double *y, double *x, int n) { all_pairs<<<3, n / 75 * 32>>>(y, x, n); }
+
+// The root's slope is infinite for the last threads, whose sums are not used.
+__global__ void untiled(double *y, const double *x, int n) {
+  double own = INDEX < n ? x[INDEX] * x[INDEX] + 0.1 : 0, sum = 0;
+  for (int k = 0; k < n; k++) sum += sqrt(own * (2 + x[k]));
+  __syncthreads();
+  if (INDEX < n) y[INDEX] = sum;
+}
+void unused_poles(double *y, double *x, int n) { untiled<<<3, 32>>>(y, x, n); }
+
 __global__ void compact(double *kept, int *count, const double *x, int n) {
   if (int i = INDEX; i < n && x[i] > 0.3) kept[atomicAdd(count, 1)] = x[i] * x[i];
 }
@@ -116,12 +154,15 @@ void counters(double *y, double *x, int n) {
 }
 
 int main() {
-  AGREE(time_steps);   // CHECK: time_steps agrees
-  AGREE(reduction);    // CHECK-NEXT: reduction agrees
-  AGREE(product);      // CHECK-NEXT: product agrees
-  AGREE(shuffles);     // CHECK-NEXT: shuffles agrees
-  AGREE(parameters);   // CHECK-NEXT: parameters agrees
-  AGREE(uneven_loops); // CHECK-NEXT: uneven_loops agrees
-  AGREE(same_stores);  // CHECK-NEXT: same_stores agrees
-  AGREE(counters);     // CHECK-NEXT: counters agrees
+  AGREE(time_steps);         // CHECK: time_steps agrees
+  AGREE(reduction);          // CHECK-NEXT: reduction agrees
+  AGREE(product);            // CHECK-NEXT: product agrees
+  AGREE(shuffles);           // CHECK-NEXT: shuffles agrees
+  AGREE_PINNED(parameters);  // CHECK-NEXT: parameters agrees
+  AGREE(uneven_loops);       // CHECK-NEXT: uneven_loops agrees
+  AGREE(same_stores);        // CHECK-NEXT: same_stores agrees
+  AGREE(partly_same_stores); // CHECK-NEXT: partly_same_stores agrees
+  AGREE(pairs);              // CHECK-NEXT: pairs agrees
+  AGREE(unused_poles);       // CHECK-NEXT: unused_poles agrees
+  AGREE(counters);           // CHECK-NEXT: counters agrees
 }

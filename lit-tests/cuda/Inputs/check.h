@@ -5,7 +5,7 @@
 
 template <class T, class F> T *array(int n, F element) {
   T *values;
-  cudaMallocManaged(&values, n * sizeof(T));
+  cudaMallocHost(&values, n * sizeof(T));
   for (int i = 0; i < n; i++) values[i] = element(i);
   return values;
 }

@@ -91,7 +91,7 @@ PRELUDE = r"""
 """
 SETUP = """int main(int one, char **) {
 unsigned *out, *in;
-cudaMallocManaged(&out, 4096), cudaMallocManaged(&in, 388), memset(out, 0, 4096);
+cudaMallocHost(&out, 4096), cudaMallocHost(&in, 388), memset(out, 0, 4096);
 for (int i = 0; i < 97; i++) in[i] = i * i * 7 + 1;
 """
 

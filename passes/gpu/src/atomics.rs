@@ -1,6 +1,7 @@
-//! Decides which sums into memory must be atomic: those for which no proof shows that one thread owns the address.
+//! Decides which updates of adjoints must be atomic: those for which no proof shows that one thread owns the address.
 
-use crate::emit::{ADD_FLOAT, Build};
+use crate::emit::{ADD_FLOAT, Build, EXCHANGE};
+use crate::takes;
 use qopt_ad::LinearBuilder;
 use qopt_analysis::{Access, Analysis, Conditions, Formula, Loop, Moments, Object, underlying_object};
 use qopt_ir::{Attr, Builder, ForOp, Op, Value};
@@ -13,9 +14,14 @@ pub fn is_float_sum(op: Op) -> bool {
     op.is("llvm.atomicrmw") && !op.is_used() && op.attr("bin_op").and_then(Attr::as_int) == Some(ADD_FLOAT)
 }
 
+/// Whether an op is a sum into memory, or the store that ends a [take](takes). Either has its address second.
+pub fn is_update(op: Op) -> bool {
+    op.is("ad.accumulate") || takes::load_of(op).is_some()
+}
+
 /// Whether a launch does something whose outcome shows in which order its threads ran.
 pub fn reveals_order(scope: Op) -> bool {
-    let is_exchange = |op: Op| op.attr("bin_op").and_then(Attr::as_int) == Some(0);
+    let is_exchange = |op: Op| op.attr("bin_op").and_then(Attr::as_int) == Some(EXCHANGE);
     scope.walk().into_iter().any(|op| match op.name() {
         "llvm.atomicrmw" => op.is_used() || is_exchange(op),
         name => matches!(name, "llvm.cmpxchg" | "llvm.fence"),
@@ -34,15 +40,18 @@ pub fn allocation_of(pointer: Value) -> Option<Value> {
     if let Object::Allocation(memory) = underlying_object(pointer) { Some(memory) } else { None }
 }
 
-pub fn make_atomic_unless_private(accumulation: Op) {
-    if allocation_of(accumulation.operand(1)).is_none() {
-        make_atomic(accumulation);
+pub fn make_atomic_unless_private(update: Op) {
+    if allocation_of(update.operand(1)).is_none() {
+        make_atomic(update);
     }
 }
 
-fn make_atomic(accumulation: Op) {
-    add_atomically(&Builder::before(accumulation), accumulation.operand(0), accumulation.operand(1));
-    accumulation.erase();
+fn make_atomic(update: Op) {
+    match takes::load_of(update) {
+        Some(load) => load.replace_with(&[takes::exchange(&Builder::before(load), update)]),
+        None => add_atomically(&Builder::before(update), update.operand(0), update.operand(1)),
+    }
+    update.erase();
 }
 
 /// Zero is left out: it is common among adjoints, and the address of an empty sum may not be valid.
@@ -62,22 +71,26 @@ pub enum Ownership {
     Contended,
 }
 
-/// Judges each `ad.accumulate` in `launch`, a nest in which the iterations of the `is_parallel` loops run at once.
-pub fn ownership(launch: ForOp, is_parallel: impl Fn(Op) -> bool) -> Vec<(Op, Ownership)> {
+/// Judges each update in `launch`, a nest in which the iterations of some loops run at once. `is_parallel` says of a loop
+/// whether it does so for an update.
+pub fn ownership(launch: ForOp, is_parallel: impl Fn(Op, Op) -> bool) -> Vec<(Op, Ownership)> {
     let mut analysis = Analysis::new();
-    let sums: Vec<Op> = launch.walk().into_iter().filter(|op| op.is("ad.accumulate")).collect();
+    let sums: Vec<Op> = launch.walk().into_iter().filter(|&op| is_update(op)).collect();
     let accesses: Vec<Access> = sums.iter().flat_map(|&op| analysis.accesses(op).unwrap_or_default()).collect();
+    let is_sum = |access: &Access| access.op.is("ad.accumulate");
     let mut judge = |own: &Access| {
         let mut conditions = Conditions::default();
         let is_private_to = |op: Op| allocation_of(own.base).is_some_and(|memory| memory.is_defined_inside(op));
+        let is_affordable = accesses.iter().filter(|other| is_sum(other) == is_sum(own)).count() <= MOST_SUMS;
         let around = own.op.ancestors().take_while(|&op| launch.contains(op));
-        for each in around.filter(|&op| is_parallel(op) && !is_private_to(op)) {
+        for each in around.filter(|&op| is_parallel(op, own.op) && !is_private_to(op)) {
             let (now, other) = analysis.counters(each.cast::<Loop>()?, each);
             let moments = Moments { within: each, relation: Formula::less(now, other) };
-            let rivals = accesses.iter().filter(|rival| each.contains(rival.op));
+            // Threads that read alike meet in sums, through any names. Those that write alike use one name.
+            let may_meet = |rival: &Access| is_sum(own) && is_sum(rival) || rival.base == own.base;
+            let rivals = accesses.iter().filter(|rival| each.contains(rival.op) && may_meet(rival));
             let mut pairs = rivals.flat_map(|rival| [(own, rival), (rival, own)]);
-            let is_alone =
-                pairs.all(|(a, b)| sums.len() <= MOST_SUMS && analysis.independence(a, b, &moments, &mut conditions));
+            let is_alone = pairs.all(|(a, b)| is_affordable && analysis.independence(a, b, &moments, &mut conditions));
             is_alone.then_some(())?;
         }
         if conditions.is_empty() {
@@ -94,7 +107,33 @@ pub fn ownership(launch: ForOp, is_parallel: impl Fn(Op) -> bool) -> Vec<(Op, Ow
 }
 
 impl Ownership {
-    pub fn apply(self, accumulation: Op) {
+    pub fn apply(self, update: Op) {
+        match takes::load_of(update) {
+            Some(load) => self.apply_to_take(load, update),
+            None => self.apply_to_sum(update),
+        }
+    }
+
+    fn apply_to_take(self, load: Op, store: Op) {
+        match self {
+            Self::Owned => {}
+            Self::OwnedIf(is_owned) => {
+                let b = Builder::before(load);
+                let exchange = |b: &Builder| vec![takes::exchange(b, store)];
+                let branch = b.if_else(is_owned, &load.result_types(), |_| vec![], exchange);
+                crate::wrap::move_into(load, branch);
+                let after = Builder::after(load);
+                store.set_operand(0, after.zero(load.result(0).ty()));
+                after.insert(store);
+            }
+            Self::Contended => {
+                store.remark("this store's adjoint is taken atomically: other threads may store to the same address");
+                make_atomic(store);
+            }
+        }
+    }
+
+    fn apply_to_sum(self, accumulation: Op) {
         match self {
             Self::Owned => accumulation.remark("this sum is not atomic: one thread owns its address"),
             Self::OwnedIf(is_owned) => {

@@ -1,6 +1,6 @@
 //! Ties the code that a launch's threads call to that launch.
 //!
-//! A function that asks for coordinates, waits for other threads, uses shared memory or adds to adjoints is inlined.
+//! A function that asks for coordinates, waits for other threads, uses shared memory or updates adjoints is inlined.
 //! Coordinates then become the launch's own values, and each shared variable a `simt.shared`.
 
 use crate::emit::{Build, addressed_symbol};
@@ -94,6 +94,13 @@ fn inline_calls(launch: Launch, symbols: &Symbols) -> Result<()> {
     Ok(())
 }
 
+/// The functions that the body of `scope` calls, and those that they call.
+pub fn called_by(scope: Op, symbols: &Symbols) -> Vec<Function> {
+    let mut graph = CallGraph::default();
+    let called = CallGraph::called_in(scope.body(), symbols).into_iter();
+    called.flat_map(|function| graph.reachable(function, symbols).into_iter().chain([function])).collect()
+}
+
 fn reached_ops(function: Function, graph: &mut CallGraph, symbols: &Symbols) -> impl Iterator<Item = Op> + use<> {
     std::iter::once(function).chain(graph.reachable(function, symbols)).flat_map(|function| function.walk())
 }
@@ -106,7 +113,7 @@ fn must_be_inlined(function: Function, graph: &mut CallGraph, symbols: &Symbols)
     let needs_host =
         |op: Op| symbols.module().has_attr(ARCHITECTURE) && (is_variable(op) || op.name().starts_with("ad.tape_"));
     let need = reached_ops(function, graph, symbols).find(|&op| needs_launch(op) || needs_host(op));
-    let accumulations = reached_ops(function, graph, symbols).filter(|op| op.is("ad.accumulate"));
+    let accumulations = reached_ops(function, graph, symbols).filter(|&op| crate::atomics::is_update(op));
     if !graph.is_recursive(function, symbols) {
         return Ok(need.is_some() || accumulations.count() > 0);
     }

@@ -3,16 +3,18 @@
 //! A launch that is differentiated becomes loops, so its barriers and shared memory reverse as any other code does.
 //! A device function that is differentiated keeps its barriers, each of which is its own transpose.
 
-use crate::atomics;
+use crate::bind::called_by;
 use crate::loops::{self, Level};
-use crate::variation::Variation;
+use crate::{atomics, host, takes};
 use qopt_ad::attributes::{LINEAR, MAPPING, PARALLEL};
 use qopt_ad::{RequestOp, RuleRegistry};
-use qopt_ir::{Attr, Builder, Function, HashMap, HashSet, Op, Registry, Result, Symbols};
+use qopt_ir::{Attr, Builder, Call, Function, HashMap, HashSet, Op, Registry, Result, Symbols};
 use qopt_simt::{ARCHITECTURE, Launch};
 
 /// Unit attribute on a function that is there only to be differentiated.
 const DIFFERENTIATED: &str = "simt.differentiated";
+
+const COPY: &str = "qopt_cuda_copy";
 
 pub fn register_rules(registry: &mut Registry) {
     for name in ["simt.barrier", "simt.warp_barrier"] {
@@ -29,72 +31,64 @@ pub fn register_rules(registry: &mut Registry) {
 }
 
 pub fn prepare(module: Op) -> Result<()> {
-    let mut copier = Copier { symbols: Symbols::new(module), copies: HashMap::default() };
-    module.find_all::<RequestOp>().into_iter().for_each(|request| copier.redirect(*request));
+    let (requests, is_for_cpu) = (module.find_all::<RequestOp>(), !module.has_attr(ARCHITECTURE));
+    let mut copier = Copier { symbols: Symbols::new(module), copies: HashMap::default(), is_for_cpu };
+    if !is_for_cpu && !requests.is_empty() {
+        let hosts = module.find_all::<Function>().into_iter().filter(|&function| copier.reaches(function, uses_gpu));
+        // Copies and derivatives have their original's name, a dot and more.
+        host::enlist(module, hosts.map(|function| format!("{}.", function.symbol())));
+    }
+    requests.into_iter().for_each(|request| copier.redirect(*request));
     if copier.copies.values().all(Option::is_none) {
         return Ok(());
     }
     for &function in copier.copies.values().flatten() {
         crate::warps::expand(*function, &mut copier.symbols);
+        function.find_all::<Call>().into_iter().filter(|_| !is_for_cpu).for_each(expand_copy);
     }
     let is_chosen =
         |launch: Launch| launch.enclosing::<Function>().is_some_and(|function| function.has_attr(DIFFERENTIATED));
-    let is_for_cpu = !module.has_attr(ARCHITECTURE);
-    for function in module
-        .find_all::<Launch>()
-        .into_iter()
-        .filter(|&launch| is_chosen(launch) && !is_for_cpu)
-        .filter_map(|launch| launch.enclosing::<Function>())
-    {
-        // Host code in the derivative may touch what earlier launches are still writing.
-        crate::ptx::share_memory(&mut copier.symbols);
-        let b = Builder::at_start(function.body());
-        b.call_runtime(&mut copier.symbols, "qopt_cuda_synchronize", &[], Some(b.i32()));
-    }
     loops::prepare(module, &is_chosen, is_for_cpu)?;
+    let symbols = &mut Symbols::new(module);
     for launch in module.find_all::<Launch>().into_iter().filter(|&launch| is_chosen(launch)) {
-        let ordered = levels_in_order(launch);
-        let nest = loops::convert(launch)?;
-        if !ordered.contains(&Level::Blocks) {
-            atomics::write_sums_as_accumulations(*nest);
+        if !is_for_cpu {
+            host::note_launch(&Builder::before(*launch), symbols);
         }
-        for op in nest.walk() {
-            match Level::of(op) {
-                Some(level) if ordered.contains(&level) => op.remove_attr(MAPPING),
-                Some(Level::Blocks) if is_for_cpu => op.set_attr(PARALLEL, op.context().unit_attr()),
-                _ => {}
+        // The backward sweep is then right only if it undoes the forward sweep's iterations one by one.
+        let is_ordered = atomics::reveals_order(*launch);
+        if is_ordered {
+            launch.remark("this launch's derivative runs on one thread: it has atomics whose order matters");
+        }
+        let nest = loops::convert(launch)?;
+        if is_ordered {
+            nest.walk().into_iter().for_each(|op| op.remove_attr(MAPPING));
+            if !is_for_cpu {
+                host::enlist(module, called_by(*nest, symbols).into_iter().map(|callee| callee.symbol().to_owned()));
             }
+            continue;
+        }
+        atomics::write_sums_as_accumulations(*nest);
+        if is_for_cpu && takes::are_blocks_apart(nest, symbols) {
+            let blocks = nest.walk().into_iter().filter(|&op| Level::of(op) == Some(Level::Blocks));
+            blocks.for_each(|op| op.set_attr(PARALLEL, op.context().unit_attr()));
         }
     }
     module.run_pipeline("symbol-dce,qopt-canonicalize,cse,loop-invariant-code-motion")
 }
 
-/// The loops whose backward sweep is right only if it undoes the forward sweep's iterations one by one.
-fn levels_in_order(launch: Launch) -> Vec<Level> {
-    if atomics::reveals_order(*launch) {
-        launch.remark("this launch's derivative runs on one thread: it has atomics whose order matters");
-        return vec![Level::Blocks, Level::Threads];
+/// Whether an op of the host's launches a kernel, or makes or touches device memory.
+fn uses_gpu(op: Op) -> bool {
+    let callee = op.cast::<Call>().and_then(Call::callee);
+    op.is("simt.launch") || matches!(callee, Some(COPY | "qopt_cuda_fill" | "qopt_cuda_allocate"))
+}
+
+/// CUDA's copies must not overlap, so their transposes are parallel loops.
+fn expand_copy(call: Call) {
+    if call.callee() == Some(COPY) {
+        let b = Builder::before(*call);
+        b.op("llvm.intr.memcpy").operands(&call.arguments()).attr("isVolatile", b.bool_attr(false)).build();
+        call.erase();
     }
-    // Threads may all store one value in one place, but only one of them may take its adjoint.
-    let stores_alike = |level: Level, (coordinate, size): (qopt_ir::Value, qopt_ir::Value)| {
-        let variation = Variation::along(*launch, &[coordinate]);
-        let is_alike = |op: Op| {
-            let is_store = op.is("llvm.store") && op.operand(0).ty().element().is_float();
-            let is_own = || {
-                level == Level::Blocks && qopt_reversal::base_pointer(op.operand(1)).defined_by("simt.shared").is_some()
-            };
-            is_store && !variation.varies(op.operand(1)) && !variation.is_masked(op) && !is_own()
-        };
-        size.constant_int() != Some(1) && launch.walk().into_iter().any(is_alike)
-    };
-    let threads = launch.threads();
-    let axes = [
-        (Level::Blocks, launch.coordinates(), launch.sizes()),
-        (Level::Threads, threads.coordinates(), threads.sizes()),
-    ];
-    let ordered =
-        axes.into_iter().filter(|&(level, at, sizes)| at.into_iter().zip(sizes).any(|axis| stores_alike(level, axis)));
-    ordered.map(|(level, ..)| level).collect()
 }
 
 /// Gives requests their own copies of the functions that hold GPU ops, since other callers need those as they are.
@@ -102,6 +96,7 @@ struct Copier {
     symbols: Symbols,
     /// `None` for a function that needs no copy.
     copies: HashMap<Function, Option<Function>>,
+    is_for_cpu: bool,
 }
 
 impl Copier {
@@ -112,11 +107,11 @@ impl Copier {
         (callee.entry().is_some() && !is_described).then_some(callee)
     }
 
-    fn reaches_gpu_ops(&self, function: Function) -> bool {
+    fn reaches(&self, function: Function, is_sought: impl Fn(Op) -> bool) -> bool {
         let (mut seen, mut pending) = (HashSet::default(), vec![function]);
         while let Some(function) = pending.pop() {
             let ops = function.walk();
-            if ops.iter().any(|op| op.dialect() == "simt") {
+            if ops.iter().any(|&op| is_sought(op)) {
                 return true;
             }
             pending.extend(ops.into_iter().filter_map(|op| self.callee(op)).filter(|&callee| seen.insert(callee)));
@@ -127,7 +122,8 @@ impl Copier {
     fn redirect(&mut self, op: Op) {
         let Some(function) = self.callee(op).filter(|callee| !callee.has_attr(DIFFERENTIATED)) else { return };
         if !self.copies.contains_key(&function) {
-            let copy = self.reaches_gpu_ops(function).then(|| self.symbols.clone_function(function, function.symbol()));
+            let needs_copy = self.reaches(function, |op| op.dialect() == "simt" || !self.is_for_cpu && uses_gpu(op));
+            let copy = needs_copy.then(|| self.symbols.clone_function(function, function.symbol()));
             self.copies.insert(function, copy);
             if let Some(copy) = copy {
                 copy.set_attr(DIFFERENTIATED, op.context().unit_attr());

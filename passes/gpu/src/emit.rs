@@ -6,6 +6,7 @@ use qopt_ir::{Builder, Function, Op, Type, Value};
 pub const SHARED_ALIGNMENT: i64 = 64;
 
 /// The numbers of `llvm.atomicrmw`'s operations.
+pub const EXCHANGE: i64 = 0;
 pub const ADD: i64 = 1;
 pub const OR: i64 = 5;
 pub const SIGNED_MAX: i64 = 7;

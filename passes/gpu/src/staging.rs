@@ -1,6 +1,7 @@
 //! Host memory that a GPU launch uses: the runtime copies it to the device before, and back afterwards.
 
 use crate::emit::Build;
+use crate::wrap::GENERATED;
 use qopt_ir::{Builder, Op, Symbols, Value};
 
 /// The bytes from `start` to `end` after `base`.
@@ -35,7 +36,12 @@ pub fn lend(user: Op, ranges: &[Borrowed], symbols: &mut Symbols) {
         rebase_within(user, range.base, b.value("llvm.inttoptr", &[address], b.ptr()));
     }
     if ranges.iter().any(|range| range.is_written) {
-        after.call_runtime(symbols, "qopt_cuda_unstage", &[records, count], None);
+        after.call_runtime(
+            symbols,
+            "qopt_cuda_unstage",
+            &[records, count, after.word(user.has_attr(GENERATED).into())],
+            None,
+        );
     }
 }
 

@@ -163,9 +163,9 @@ impl Snapshots {
         };
         let mut best: Option<Reach> = None;
         for nest in load.ancestors().take_while(is_ours).filter(|op| op.is("scf.for")) {
-            let Some((reach, conflicts)) = self.reach_over(&access, nest).zip(self.conflicts(&access, nest)) else {
-                break;
-            };
+            // A loop down a column leaves gaps, which the loop around it may fill.
+            let Some(reach) = self.reach_over(&access, nest) else { continue };
+            let Some(conflicts) = self.conflicts(&access, nest) else { break };
             if conflicts.is_empty() {
                 best = Some(reach);
                 continue;

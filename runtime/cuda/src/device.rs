@@ -61,9 +61,7 @@ pub extern "C-unwind" fn qopt_cuda_memory_size(only_free: bool) -> usize {
         let pages = if only_free { libc::_SC_AVPHYS_PAGES } else { libc::_SC_PHYS_PAGES };
         return unsafe { libc::sysconf(pages) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     };
-    let (mut free, mut total) = (0, 0);
-    report(&check(unsafe { (gpu.driver.memory_size)(&raw mut free, &raw mut total) }));
-    if only_free { free } else { total }
+    gpu.memory_size(only_free)
 }
 
 /// On the CPU, the heap and the output of kernels are the process's own.

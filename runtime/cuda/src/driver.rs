@@ -1,6 +1,6 @@
 //! NVIDIA's driver, loaded at run time. The signatures are those of the CUDA Driver API's reference.
 
-use crate::errors::{Code, SUCCESS, stop};
+use crate::errors::{Code, SUCCESS, report, stop};
 use libloading::Library;
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
@@ -57,7 +57,13 @@ pub struct Gpu {
     context: Handle,
 }
 
+static GPU: OnceLock<Result<Gpu, String>> = OnceLock::new();
 static IS_CHOSEN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Whether this thread has given the GPU work since it last waited.
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn qopt_cuda_use_gpu() {
@@ -80,9 +86,13 @@ impl Gpu {
         IS_CHOSEN.load(Ordering::Relaxed).then(Self::get)
     }
 
+    /// `None` if nothing has needed the GPU yet.
+    pub fn opened() -> Option<&'static Self> {
+        GPU.get().map(|_| Self::get())
+    }
+
     /// Ends the program if there is no GPU to be had.
     pub fn get() -> &'static Self {
-        static GPU: OnceLock<Result<Gpu, String>> = OnceLock::new();
         thread_local!(static IS_CURRENT: Cell<bool> = const { Cell::new(false) });
         let gpu = GPU.get_or_init(Self::open).as_ref().unwrap_or_else(|why| {
             stop(format!("this program was built for a GPU, but {why}; build it without `-arch=` to run it on the CPU"))
@@ -110,8 +120,29 @@ impl Gpu {
         outcome.unwrap_or_else(|code| stop(format!("cannot {purpose}: {}", self.driver.describe(code))))
     }
 
+    pub fn memory_size(&self, only_free: bool) -> usize {
+        let (mut free, mut total) = (0, 0);
+        report(&check(unsafe { (self.driver.memory_size)(&raw mut free, &raw mut total) }));
+        if only_free { free } else { total }
+    }
+
+    /// Precedes each launch, copy and fill.
+    pub fn begin_work(&self) {
+        crate::windows::close_all(self);
+        IS_BUSY.set(true);
+    }
+
     pub fn synchronize(&self) -> Result<(), Code> {
+        crate::windows::close_all(self);
+        IS_BUSY.set(false);
         check(unsafe { (self.driver.synchronize)() })
+    }
+
+    /// Waits for this thread's work, for a derivative. That has no way to fail, so an error ends the program.
+    pub fn finish_work(&self) {
+        if IS_BUSY.get() {
+            self.insist(self.synchronize(), "run a derivative on the GPU");
+        }
     }
 }
 

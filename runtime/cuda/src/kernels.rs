@@ -1,12 +1,11 @@
 //! Launches on a GPU, and the host memory that they borrow.
 
-use crate::driver::{Gpu, Handle, check, output, qopt_cuda_use_gpu};
+use crate::driver::{Gpu, Handle, check, output};
 use crate::errors::report;
-use crate::memory::{IS_ALL_MANAGED, Kind, allocate_on};
+use crate::memory::{Kind, allocate_on, qopt_cuda_memory_type};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 /// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
@@ -39,33 +38,14 @@ pub unsafe extern "C-unwind" fn qopt_cuda_launch(
         unsafe { (gpu.driver.set_function_attribute)(kernel, DYNAMIC_SHARED_LIMIT, shared as i32) };
     }
     let none = std::ptr::null_mut();
+    gpu.begin_work();
     report(&check(unsafe { (gpu.driver.launch)(kernel, grid_x, grid_y, grid_z, x, y, z, shared, 0, arguments, none) }));
 }
 
-/// Waits for a launch that qopt made itself. The program would not look for an error in it, so one ends the program.
+/// Follows a launch that qopt made itself. The program would not look for an error in it, so one ends the program.
 #[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_cuda_wait() {
-    let gpu = Gpu::get();
-    gpu.insist(check(crate::errors::qopt_cuda_outcome()).and(gpu.synchronize()), "run a generated kernel");
-}
-
-/// From now on, device memory and the tape are memory that both the host and the GPU can use.
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_cuda_share_memory() {
-    fn reserve(bytes: usize) -> *mut u8 {
-        let gpu = Gpu::get();
-        gpu.insist(allocate_on(gpu, bytes, Kind::Managed), "allocate the tape") as *mut u8
-    }
-    qopt_cuda_use_gpu();
-    IS_ALL_MANAGED.store(true, Ordering::Relaxed);
-    qopt_tape::use_memory(reserve, |start| _ = unsafe { (Gpu::get().driver.free)(start as Handle) });
-}
-
-/// How much tape a kernel may take as it runs.
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_cuda_arena_size() -> usize {
-    static SIZE: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *SIZE.get_or_init(|| crate::device::qopt_cuda_memory_size(true) / 4)
+pub extern "C-unwind" fn qopt_cuda_check_launch() {
+    Gpu::get().insist(check(crate::errors::qopt_cuda_outcome()), "start a generated kernel");
 }
 
 /// Host memory that a kernel uses, from `start` to `end`.
@@ -84,9 +64,16 @@ thread_local! {
     static STAGE: RefCell<(Handle, usize)> = const { RefCell::new((0, 0)) };
 }
 
+impl Borrowed {
+    fn needs_copy(&self) -> bool {
+        self.start < self.end && qopt_cuda_memory_type(self.start) != Kind::Device
+    }
+}
+
 /// The stretches that the ranges cover. Ranges that overlap must share a copy.
 fn stretches(ranges: &[Borrowed]) -> Vec<(Handle, Handle)> {
-    let mut sorted: Vec<_> = ranges.iter().map(|range| (range.start, range.end)).filter(|(a, b)| a < b).collect();
+    let copied = ranges.iter().filter(|range| range.needs_copy());
+    let mut sorted: Vec<_> = copied.map(|range| (range.start, range.end)).collect();
     sorted.sort_unstable();
     sorted.dedup_by(|next, last| {
         let overlaps = next.0 < last.1;
@@ -128,12 +115,14 @@ pub unsafe extern "C-unwind" fn qopt_cuda_stage(ranges: *mut Borrowed, count: us
 /// # Safety
 /// The ranges are as [`qopt_cuda_stage`] left them.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn qopt_cuda_unstage(ranges: *const Borrowed, count: usize) {
+pub unsafe extern "C-unwind" fn qopt_cuda_unstage(ranges: *const Borrowed, count: usize, is_generated: i32) {
     let (gpu, ranges) = (Gpu::get(), unsafe { std::slice::from_raw_parts(ranges, count) });
-    for range in ranges.iter().filter(|range| range.is_written != 0 && range.start < range.end) {
+    for range in ranges.iter().filter(|range| range.is_written != 0 && range.needs_copy()) {
         let copy = range.start.wrapping_add(range.shift);
         let outcome = check(unsafe { (gpu.driver.copy)(range.start, copy, range.end - range.start) });
-        if outcome.is_err() {
+        if is_generated != 0 {
+            gpu.insist(outcome, "run a generated kernel");
+        } else if outcome.is_err() {
             report(&outcome);
         }
     }

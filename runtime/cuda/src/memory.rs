@@ -3,7 +3,6 @@
 use crate::driver::{Gpu, Handle, check, output};
 use crate::errors::{Code, INVALID_VALUE, OUT_OF_MEMORY, report};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// As `cudaMalloc` promises.
@@ -22,23 +21,30 @@ pub enum Kind {
     Managed,
 }
 
-/// Whether host code may touch device memory, as the derivative of a launch does.
-pub static IS_ALL_MANAGED: AtomicBool = AtomicBool::new(false);
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub start: Handle,
+    pub end: Handle,
+    pub kind: Kind,
+}
 
-/// The size and kind of each allocation, by its address.
-fn allocations() -> MutexGuard<'static, BTreeMap<Handle, (usize, Kind)>> {
-    static ALLOCATIONS: Mutex<BTreeMap<Handle, (usize, Kind)>> = Mutex::new(BTreeMap::new());
+/// By their addresses.
+fn allocations() -> MutexGuard<'static, BTreeMap<Handle, Allocation>> {
+    static ALLOCATIONS: Mutex<BTreeMap<Handle, Allocation>> = Mutex::new(BTreeMap::new());
     ALLOCATIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The bytes from `address` to the end of its allocation, and the kind of that.
-fn locate(address: Handle) -> Option<(usize, Kind)> {
-    let (start, (size, kind)) = allocations().range(..=address).next_back().map(|(&start, &about)| (start, about))?;
-    (address - start < size).then(|| (size - (address - start), kind))
+/// The last allocation that starts at or before `address`.
+pub fn nearest(address: Handle) -> Option<Allocation> {
+    allocations().range(..=address).next_back().map(|(_, &allocation)| allocation)
+}
+
+pub fn locate(address: Handle) -> Option<Allocation> {
+    nearest(address).filter(|allocation| address < allocation.end)
 }
 
 fn check_range(address: Handle, bytes: usize) -> Result<(), Code> {
-    let fits = address != 0 && locate(address).is_none_or(|(left, _)| bytes <= left);
+    let fits = address != 0 && locate(address).is_none_or(|allocation| bytes <= allocation.end - address);
     if fits { Ok(()) } else { Err(INVALID_VALUE) }
 }
 
@@ -46,37 +52,72 @@ pub fn allocate_on(gpu: &Gpu, bytes: usize, kind: Kind) -> Result<Handle, Code> 
     output(|address| unsafe {
         match kind {
             Kind::Host => (gpu.driver.allocate_host)(address, bytes),
-            Kind::Device if !IS_ALL_MANAGED.load(Ordering::Relaxed) => (gpu.driver.allocate)(address, bytes),
-            _ => (gpu.driver.allocate_managed)(address, bytes, ANY_STREAM),
+            Kind::Managed => (gpu.driver.allocate_managed)(address, bytes, ANY_STREAM),
+            _ => (gpu.driver.allocate)(address, bytes),
         }
     })
 }
 
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_cuda_allocate(bytes: usize, kind: Kind) -> Handle {
-    let address = match Gpu::chosen() {
-        _ if bytes == 0 => Ok(0),
+/// Takes at least one byte.
+pub fn allocate(gpu: Option<&Gpu>, bytes: usize, kind: Kind) -> Result<Handle, Code> {
+    let start = match gpu {
         Some(gpu) => allocate_on(gpu, bytes, kind),
         None => Some(unsafe { libc::memalign(ALIGNMENT, bytes) } as Handle).filter(|&at| at != 0).ok_or(OUT_OF_MEMORY),
+    }?;
+    allocations().insert(start, Allocation { start, end: start + bytes, kind });
+    Ok(start)
+}
+
+pub fn free(gpu: Option<&Gpu>, address: Handle) -> Result<(), Code> {
+    let kind = allocations().remove(&address).ok_or(INVALID_VALUE)?.kind;
+    let Some(gpu) = gpu else {
+        unsafe { libc::free(address as *mut libc::c_void) };
+        return Ok(());
     };
+    crate::shadows::free_those_of(gpu, address);
+    let free = if kind == Kind::Host { gpu.driver.free_host } else { gpu.driver.free };
+    gpu.synchronize().and(check(unsafe { free(address) }))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn qopt_cuda_allocate(bytes: usize, kind: Kind) -> Handle {
+    let gpu = Gpu::chosen();
+    let mut address = if bytes == 0 { Ok(0) } else { allocate(gpu, bytes, kind) };
+    if let (Err(OUT_OF_MEMORY), Some(gpu)) = (address, gpu) {
+        crate::tape::free_unused(gpu);
+        address = allocate(Some(gpu), bytes, kind);
+    }
     report(&address);
-    allocations().extend(address.ok().filter(|_| bytes > 0).map(|address| (address, (bytes, kind))));
     address.unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_cuda_free(address: Handle) {
-    let known = allocations().remove(&address);
-    report(&match (known, Gpu::chosen()) {
-        _ if address == 0 => Ok(()),
-        (None, _) => Err(INVALID_VALUE),
-        (Some((_, Kind::Host)), Some(gpu)) => check(unsafe { (gpu.driver.free_host)(address) }),
-        (Some(_), Some(gpu)) => gpu.synchronize().and(check(unsafe { (gpu.driver.free)(address) })),
-        (Some(_), None) => {
-            unsafe { libc::free(address as *mut libc::c_void) };
-            Ok(())
-        }
-    });
+    report(&if address == 0 { Ok(()) } else { free(Gpu::chosen(), address) });
+}
+
+/// A copy within the device is only queued. Any other has ended when this returns.
+///
+/// # Safety
+/// Memory that CUDA did not allocate must be valid for `bytes`.
+pub unsafe fn copy_on(gpu: &Gpu, to: Handle, from: Handle, bytes: usize) -> Result<(), Code> {
+    gpu.begin_work();
+    check(unsafe { (gpu.driver.copy)(to, from, bytes) })?;
+    let is_queued = [to, from].into_iter().all(|address| qopt_cuda_memory_type(address) == Kind::Device);
+    if is_queued { Ok(()) } else { gpu.synchronize() }
+}
+
+/// # Safety
+/// Memory that CUDA did not allocate must be valid for `bytes`.
+pub unsafe fn fill(gpu: Option<&Gpu>, to: Handle, byte: u8, bytes: usize) -> Result<(), Code> {
+    let Some((gpu, allocation)) = gpu.zip(locate(to)) else {
+        unsafe { std::ptr::write_bytes(to as *mut u8, byte, bytes) };
+        return Ok(());
+    };
+    gpu.begin_work();
+    check(unsafe { (gpu.driver.fill)(to, byte, bytes) })?;
+    // As in CUDA, pinned memory is filled when this returns.
+    if allocation.kind == Kind::Host { gpu.synchronize() } else { Ok(()) }
 }
 
 /// # Safety
@@ -86,7 +127,7 @@ pub unsafe extern "C-unwind" fn qopt_cuda_copy(to: Handle, from: Handle, bytes: 
     let copy = || {
         check_range(to, bytes).and(check_range(from, bytes))?;
         match Gpu::chosen() {
-            Some(gpu) => check(unsafe { (gpu.driver.copy)(to, from, bytes) }).and(gpu.synchronize())?,
+            Some(gpu) => unsafe { copy_on(gpu, to, from, bytes) }?,
             None => unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) },
         }
         Ok(())
@@ -98,18 +139,11 @@ pub unsafe extern "C-unwind" fn qopt_cuda_copy(to: Handle, from: Handle, bytes: 
 /// Memory that CUDA did not allocate must be valid for `bytes`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn qopt_cuda_fill(to: Handle, byte: i32, bytes: usize) {
-    let fill = || {
-        check_range(to, bytes)?;
-        match Gpu::chosen().filter(|_| locate(to).is_some()) {
-            Some(gpu) => check(unsafe { (gpu.driver.fill)(to, byte as u8, bytes) })?,
-            None => unsafe { std::ptr::write_bytes(to as *mut u8, byte as u8, bytes) },
-        }
-        Ok(())
-    };
+    let fill = || check_range(to, bytes).and_then(|()| unsafe { fill(Gpu::chosen(), to, byte as u8, bytes) });
     report(&if bytes == 0 { Ok(()) } else { fill() });
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_cuda_memory_type(address: Handle) -> Kind {
-    locate(address).map_or(Kind::Unregistered, |(_, kind)| kind)
+    locate(address).map_or(Kind::Unregistered, |allocation| allocation.kind)
 }

@@ -71,9 +71,9 @@ int cuModuleGetFunction(const Kernel **found, const Kernel *module, const char *
 static void *on_host(u64 address) { return cuCtxSynchronize(), (void *)(address & ~DEVICE); }
 int cuMemcpy(u64 to, u64 from, u64 bytes) { return memmove(on_host(to), on_host(from), bytes), SUCCESS; }
 int cuMemsetD8_v2(u64 to, u8 byte, u64 bytes) { return memset(on_host(to), byte, bytes), SUCCESS; }
-int cuMemAlloc_v2(u64 *address, u64 bytes) { return *address = allocate(bytes, DEVICE), SUCCESS; }
+int cuMemAlloc_v2(u64 *address, u64 bytes) { return bytes ? *address = allocate(bytes, DEVICE), SUCCESS : INVALID_VALUE; }
 int cuMemAllocHost_v2(u64 *address, u64 bytes) { return *address = allocate(bytes, 0), SUCCESS; }
-int cuMemAllocManaged(u64 *address, u64 bytes, u32 flags) { return cuMemAllocHost_v2(address, bytes); }
+int cuMemAllocManaged(u64 *address, u64 bytes, u32 flags) { fail("managed memory, which no test asks for"); }
 int cuMemFree_v2(u64 address) { return free(on_host(address)), allocation_at(address)->size = 0, SUCCESS; }
 int cuMemFreeHost(u64 address) { return cuMemFree_v2(address); }
 int cuMemGetInfo_v2(u64 *free, u64 *total) { return *free = *total = 1 << 28, SUCCESS; }

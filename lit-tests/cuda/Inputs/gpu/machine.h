@@ -149,6 +149,11 @@ static int races(const Visit *earlier, const Visit *now, int is_shared) {
   return earlier->thread != now->thread && earlier->barriers == now->barriers && !warp_has_met;
 }
 
+static u64 aligned(u64 address, u64 size) {
+  if (address % size) fail("misaligned address");
+  return address;
+}
+
 // Threads that store what is there already do no harm.
 static u64 reach(u64 address, u64 size, Access access) {
   char *at = (char *)(address & ~DEVICE);
@@ -156,7 +161,6 @@ static u64 reach(u64 address, u64 size, Access access) {
   if (address - (u64)stacks[current] < STACK_BYTES || (at >= __start_global && at < __stop_global)) return address;
   Allocation *within = is_shared ? 0 : allocation_at(address);
   if (!is_shared && (!within || address + size > within->start + within->size)) fail("illegal address");
-  if (address % size) fail("misaligned address");
   if (access == ATOMIC || (access == WRITE && !memcmp(at, &stored, size))) return (u64)at;
   Visit now = {address, launches, blocks_run, current, barriers, threads[current].meetings};
   u64 slot = address * 0x9e3779b97f4a7c15 >> 48;

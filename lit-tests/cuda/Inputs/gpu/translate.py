@@ -32,7 +32,7 @@ INTEGER = {
 FLOAT = {
     "add": "{0} + {1}", "sub": "{0} - {1}", "mul": "{0} * {1}", "div": "{0} / {1}", "rcp": "1 / {0}", "neg": "-{0}",
     "fma": "fma({0}, {1}, {2})", "abs": "fabs({0})", "min": "fmin({0}, {1})", "max": "fmax({0}, {1})",
-    "sqrt": "sqrt({0})", "copysign": "copysign({1}, {0})", "mov": "{0}",
+    "sqrt": "sqrt({0})", "rsqrt": "1 / sqrt({0})", "copysign": "copysign({1}, {0})", "mov": "{0}",
 }  # fmt: skip
 
 
@@ -74,6 +74,8 @@ def place(operand, ty, modifiers, access, index=0):
     """An access to memory. Parameters and local memory are the thread's own, and constants never change."""
     address, size = f"(u64){name(operand[1:-1])} + {index * width(ty) // 8}", width(ty) // 8
     if not {"param", "local", "const"} & set(modifiers):
+        lanes = 1 if index else 4 if "v4" in modifiers else 2 if "v2" in modifiers else 1
+        address = f"aligned({address}, {lanes * size})"
         address = f"reach({address}, {size}, {'ATOMIC' if 'volatile' in modifiers else access})"
     return f"*(unaligned_{c_type(ty).replace('f', 'u')} *)({address})"
 

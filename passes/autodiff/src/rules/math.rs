@@ -75,7 +75,7 @@ pub fn slopes_of_math(name: &str, b: &Builder, operands: &[Value], y: Number) ->
         }
         ("fma", 3) => vec![other(1), x, x.constant(1.0)],
         ("sqrt", 1) => vec![0.5 / y],
-        ("rsqrt", 1) => vec![-0.5 * y / x],
+        ("rsqrt", 1) => vec![-0.5 * y * y * y],
         ("cbrt", 1) => vec![1.0 / (3.0 * y * y)],
         ("exp", 1) => vec![y],
         ("exp2", 1) => vec![y * LN_2],

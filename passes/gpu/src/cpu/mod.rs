@@ -31,7 +31,9 @@ pub fn lower(module: Op) -> Result<()> {
         for threads in blocks.find_all::<ForOp>().into_iter().filter(|&op| is_outermost_over_threads(op)) {
             atomics::fixed_sums(threads).into_iter().for_each(|sum| add_once_for_block(sum, threads));
         }
-        let is_parallel = |op| Level::of(op) == Some(Level::Blocks);
+        // Lanes that meet in a sum are added up, but would each take the same adjoint.
+        let is_parallel =
+            |op, update: Op| Level::of(op).is_some_and(|level| level == Level::Blocks || !update.is("ad.accumulate"));
         atomics::ownership(blocks, is_parallel).into_iter().for_each(|(sum, ownership)| ownership.apply(sum));
         keep_coordinates_narrow(blocks);
         workers.push(run_on_pool(flatten(blocks), prints, &mut symbols).symbol());
@@ -57,10 +59,7 @@ fn add_once_for_block(sum: FixedSum, threads: ForOp) {
 
 /// Such a launch runs its blocks in order, so that its output is the same each time.
 fn prints(launch: Launch, symbols: &Symbols) -> bool {
-    let mut graph = qopt_reversal::CallGraph::default();
-    let called = qopt_reversal::CallGraph::called_in(launch.body(), symbols);
-    let reached =
-        called.into_iter().flat_map(|function| graph.reachable(function, symbols).into_iter().chain([function]));
+    let reached = crate::bind::called_by(*launch, symbols).into_iter();
     let mut calls = reached.flat_map(|function| function.find_all::<Call>()).chain(launch.find_all());
     calls.any(|call| call.callee() == Some("printf"))
 }

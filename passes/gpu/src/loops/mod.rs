@@ -114,7 +114,7 @@ pub fn owned_sums(launch: Launch, sums: &[Op]) -> Result<Vec<Option<Ownership>>>
     copy.walk().into_iter().filter(|op| op.name().ends_with("barrier")).for_each(Op::erase);
     let loops = convert(copy)?;
     let mut verdicts = vec![None; sums.len()];
-    for (sum, verdict) in atomics::ownership(loops, |op| Level::of(op).is_some()) {
+    for (sum, verdict) in atomics::ownership(loops, |op, _| Level::of(op).is_some()) {
         sum.attr(NUMBER).and_then(Attr::as_int).inspect(|&number| verdicts[number as usize] = Some(verdict));
     }
     loops.erase();

@@ -1,6 +1,6 @@
 //! Tape for kernels that take it as they run.
 //!
-//! The host sets a large stretch of its tape aside, and threads take pieces of that with an atomic cursor. Nothing is
+//! The host sets a large stretch of the device's tape aside, and threads take pieces of that with an atomic cursor. Nothing is
 //! given back until the kernel ends. A generated launch then keeps what it used, for the backward sweep.
 
 use crate::emit::{ADD, Build};
@@ -22,10 +22,11 @@ pub fn provide(launch: Launch, symbols: &mut Symbols) -> Result<()> {
     if allocations.is_empty() {
         return Ok(());
     }
-    super::share_memory(symbols);
     let (b, after) = (&Builder::before(*launch), Builder::after(*launch));
-    let size = b.call_runtime(symbols, "qopt_cuda_arena_size", &[], Some(b.i64())).result(0);
-    let (mark, arena, cursor) = (b.tape_mark(), b.tape_alloc(size), b.variable(b.i64()));
+    let (mark, room, cursor) = (b.tape_mark(), b.variable(b.i64()), b.variable(b.i64()));
+    let arena = b.call_runtime(symbols, "qopt_cuda_tape_open", &[room], Some(b.ptr())).result(0);
+    crate::host::tape::release_with_tape(b, arena, symbols);
+    let size = b.load(b.i64(), room);
     b.store(b.long(0), cursor);
     let take = |op: Op| {
         let b = Builder::before(op);
@@ -35,7 +36,10 @@ pub fn provide(launch: Launch, symbols: &mut Symbols) -> Result<()> {
         op.replace_with(&[b.element_at(arena, b.i8(), start)]);
     };
     allocations.into_iter().for_each(take);
-    let kept = || after.element_at(arena, after.i8(), after.load(after.i64(), cursor));
-    after.tape_release(if launch.has_attr(GENERATED) { kept() } else { mark });
+    if launch.has_attr(GENERATED) {
+        after.call_runtime(symbols, "qopt_cuda_tape_keep", &[arena, after.load(after.i64(), cursor)], None);
+    } else {
+        after.tape_release(mark);
+    }
     Ok(())
 }

@@ -9,6 +9,7 @@ const PROVIDED: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 pub fn to_ptx(device: Op, architecture: &str) -> Result<String> {
     mathematics::call_for_remainders(device);
+    mathematics::use_instructions(device);
     device.run_pipeline("lower-tape,qopt-lower")?;
     let lines = first_calls(device);
     device.run_pipeline("strip-debuginfo")?;

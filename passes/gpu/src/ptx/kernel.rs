@@ -155,7 +155,7 @@ impl Device {
     }
 }
 
-fn intrinsic(b: &Builder, name: &str, operands: &[Value], results: &[Type]) -> Vec<Value> {
+pub fn intrinsic(b: &Builder, name: &str, operands: &[Value], results: &[Type]) -> Vec<Value> {
     let attributes =
         [("intrin", b.string_attr(&format!("llvm.nvvm.{name}"))), ("op_bundle_sizes", b.i32_array_attr(&[]))];
     b.op("llvm.call_intrinsic").operand_groups(&[operands, &[]]).attrs(&attributes).results(results).build().results()

@@ -30,6 +30,18 @@ pub fn call_for_remainders(device: Op) {
     }
 }
 
+/// The instruction is CUDA's `rsqrtf`, which is within 2 units in the last place.
+pub fn use_instructions(device: Op) {
+    for op in device.walk().into_iter().filter(|op| op.is("math.rsqrt") && op.result(0).ty() == op.context().f32()) {
+        op.replace_with(&super::kernel::intrinsic(
+            &Builder::before(op),
+            "rsqrt.approx.f",
+            &op.operands(),
+            &op.result_types(),
+        ));
+    }
+}
+
 /// libclc's name for a function of libm or one of LLVM's intrinsics.
 fn counterpart(name: &str) -> Option<String> {
     let spellings = match name.strip_prefix("llvm.").and_then(|rest| rest.split_once('.')) {

@@ -7,6 +7,7 @@ mod arena;
 mod compile;
 mod kernel;
 mod mathematics;
+mod products;
 
 pub use kernel::is_copied_once;
 
@@ -15,7 +16,7 @@ use crate::emit::{Build, addressed_symbol};
 use crate::recognize::size_of;
 use crate::staging::{self, Borrowed};
 use crate::wrap::{GENERATED, SETTLED};
-use qopt_ir::{Attr, Builder, Op, Result, Symbols, Value};
+use qopt_ir::{Builder, Op, Result, Symbols, Value};
 use qopt_reversal::base_pointer;
 use qopt_simt::{ARCHITECTURE, DYNAMIC, Launch};
 
@@ -30,7 +31,9 @@ pub fn lower(module: Op, architecture: Option<String>) -> Result<()> {
         lower_launches(module, &architecture)?;
     }
     staging::drop_borrows(module);
-    module.run_pipeline("symbol-dce")
+    module.run_pipeline("symbol-dce")?;
+    crate::host::accesses::route(module);
+    Ok(())
 }
 
 fn lower_launches(module: Op, architecture: &str) -> Result<()> {
@@ -38,14 +41,16 @@ fn lower_launches(module: Op, architecture: &str) -> Result<()> {
     module.find_all::<Launch>().into_iter().try_for_each(|launch| crate::bind::bind(launch, &symbols))?;
     module.run_pipeline("qopt-canonicalize,cse")?;
     symbols = Symbols::new(module);
+    crate::host::tape::place(module, &mut symbols);
     let launches = module.find_all::<Launch>();
     let mut device = kernel::Device::new(module);
     let mut kernels = vec![];
     for &launch in &launches {
         settle_sums(launch, &mut symbols)?;
+        products::try_plain_first(*launch);
         arena::provide(launch, &mut symbols)?;
         if launch.has_attr(GENERATED) {
-            Builder::after(*launch).call_runtime(&mut symbols, "qopt_cuda_wait", &[], None);
+            Builder::after(*launch).call_runtime(&mut symbols, "qopt_cuda_check_launch", &[], None);
         }
         lend_variables(launch, &mut symbols)?;
         kernels.push(device.add_kernel(launch, &symbols)?);
@@ -62,7 +67,11 @@ fn lower_launches(module: Op, architecture: &str) -> Result<()> {
 /// Sums in a launch that was never loops are judged on a copy that is.
 fn settle_sums(launch: Launch, symbols: &mut Symbols) -> Result<()> {
     let open = |scope: Op| {
-        scope.walk().into_iter().filter(|op| op.is("ad.accumulate") && !op.has_attr(SETTLED)).collect::<Vec<_>>()
+        scope
+            .walk()
+            .into_iter()
+            .filter(|op| crate::atomics::is_update(*op) && !op.has_attr(SETTLED))
+            .collect::<Vec<_>>()
     };
     let sums = open(*launch);
     if sums.is_empty() {
@@ -139,19 +148,4 @@ fn call(launch: Launch, ptx: &str, name: &str, arguments: &[Value], symbols: &mu
     let given = [b.address_of(ptx), name, array_of(&sizes, b.i32()), array_of(&addresses, b.ptr())];
     b.call_runtime(symbols, "qopt_cuda_launch", &given, None);
     launch.erase();
-}
-
-/// Has the runtime put device memory and the tape where both the host and the GPU reach them, from the program's start.
-pub fn share_memory(symbols: &mut Symbols) {
-    const NAME: &str = "qopt.share_memory";
-    if symbols.get(NAME).is_some() {
-        return;
-    }
-    let b = symbols.builder();
-    let inside = Builder::at_end(symbols.add_llvm_function(NAME, &[], None, b.location()).body());
-    inside.call_runtime(symbols, "qopt_cuda_share_memory", &[], None);
-    inside.op("llvm.return").build();
-    let lists =
-        [("ctors", b.symbol_attr(NAME)), ("priorities", Attr::int(b.i32(), 101)), ("data", b.parse_attr("#llvm.zero"))];
-    b.op("llvm.mlir.global_ctors").attrs(&lists.map(|(name, item)| (name, b.array_attr(&[item])))).build();
 }

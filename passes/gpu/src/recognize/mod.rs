@@ -44,6 +44,7 @@ fn convert_marker(call: Call) -> Result<()> {
     call.replace_with(&match name {
         "launch" => return Ok(()),
         "barrier" | "count" | "warp_barrier" | "ballot" | "active_lanes" => build(name).results(),
+        "rsqrt" => vec![b.apply("math.rsqrt", &call.arguments())],
         _ if name.starts_with("shuffle_") => build("shuffle").results(),
         _ => {
             let coordinate = Coordinate::named(name).filter(|_| call.result_types() == [b.i32()]);

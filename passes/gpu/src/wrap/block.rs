@@ -2,12 +2,12 @@
 
 use super::nest::Nest;
 use super::{USUAL_THREADS, launch_unless_empty};
-use crate::atomics;
+use crate::atomics::{self, FixedSum};
 use crate::emit::{Build, SHARED_ALIGNMENT, write_together};
 use crate::loops::{Level, SLOT_BYTES};
 use crate::recognize::size_of;
 use qopt_ad::TapeBuilder;
-use qopt_ir::{Attr, Block, Builder, EffectKind, ForOp, IntPredicate, Op, Result, Value};
+use qopt_ir::{Attr, Block, Builder, EffectKind, IntPredicate, Op, Result, Value};
 use qopt_simt::{DYNAMIC, Launch, WARP_SIZE};
 
 /// What a kernel may have without asking.
@@ -15,10 +15,7 @@ const STATIC_SHARED_BYTES: i64 = 48 << 10;
 
 pub fn wrap_blocks(blocks: &Nest) -> Result<Launch> {
     let root = blocks.outermost();
-    let is_nest = |op: &ForOp| {
-        Level::of(**op) == Some(Level::Threads) && op.ancestors().all(|op| Level::of(op) != Some(Level::Threads))
-    };
-    let nests: Vec<Nest> = root.find_all::<ForOp>().into_iter().filter(is_nest).map(Nest::of).collect();
+    let nests = Nest::over_threads(root);
     let b = &Builder::before(*root);
     let is_fixed = |nest: &Nest| nest.bounds().iter().all(|bound| !bound.is_defined_inside(*root));
     let is_regular =
@@ -38,7 +35,24 @@ pub fn wrap_blocks(blocks: &Nest) -> Result<Launch> {
     blocks.run_iteration(&Builder::before_terminator(launch.threads().body()), launch.coordinates()[0]);
     let mut block = Together { launch, nests, is_regular, static_bytes: 0, blocks: count };
     block.convert(launch.threads().body())?;
+    drop_idle_barriers(launch);
     Ok(launch)
+}
+
+/// A barrier orders nothing if threads touch only their own memory between it and the next, or the kernel's end.
+fn drop_idle_barriers(launch: Launch) {
+    let is_own = |op: Op| match op.name() {
+        "llvm.load" | "llvm.intr.memset" => is_private(op.operand(0), launch),
+        "llvm.store" | "ad.accumulate" => is_private(op.operand(1), launch),
+        name => op.is_effect_free() || matches!(name, "llvm.alloca" | "scf.if" | "scf.for"),
+    };
+    for barrier in launch.walk().into_iter().filter(|op| op.is("simt.barrier")) {
+        let mut later = std::iter::successors(barrier.next(), |op| op.next());
+        let next = later.find(|op| op.is_terminator() || !op.walk().into_iter().all(is_own));
+        if next.is_some_and(|op| op.is("simt.barrier") || op.is("simt.yield")) {
+            barrier.erase();
+        }
+    }
 }
 
 struct Together {
@@ -84,7 +98,7 @@ impl Together {
             b.barrier();
         }
         let count = b.cast_unsigned(nest.count(b), b.i32());
-        summing_in_warps(nest, b, self.launch, |b| match self.is_regular {
+        summing_in_warps(atomics::fixed_sums(nest.outermost()), b, self.launch, |b| match self.is_regular {
             true => _ = b.if_then(b.cmpi(IntPredicate::Ult, thread, count), |b| nest.run_iteration(b, thread)),
             false => {
                 b.for_loop([thread, count, self.launch.threads().sizes()[0]], &[], |b, rank, _| {
@@ -208,9 +222,9 @@ fn keep_in_thread(allocation: Op) -> Option<()> {
     Some(())
 }
 
-/// Has `run` emit the nest's iterations. What all of them add to one address is summed in each warp first.
-pub fn summing_in_warps(nest: &Nest, b: &Builder, launch: Launch, run: impl FnOnce(&Builder)) {
-    let (thread, mut sums) = (launch.threads().coordinates()[0], atomics::fixed_sums(nest.outermost()));
+/// Has `run` emit a nest's iterations. What all of them add to one address is summed in each warp first.
+pub fn summing_in_warps(mut sums: Vec<FixedSum>, b: &Builder, launch: Launch, run: impl FnOnce(&Builder)) {
+    let thread = launch.threads().coordinates()[0];
     sums.retain(|sum| !is_private(sum.pointer, launch));
     let variables: Vec<Value> = sums.iter().map(|&sum| atomics::redirect_to_variable(b, sum)).collect();
     run(b);

@@ -10,8 +10,11 @@
 //! A nest over threads with no blocks around it is spread over a grid of its own.
 
 mod block;
+mod gather;
 mod nest;
 mod plain;
+
+pub use plain::{move_into, offload};
 
 use crate::atomics;
 use crate::emit::{Build, SIGNED_MAX};
@@ -22,7 +25,7 @@ use qopt_ad::attributes::MAPPING;
 use qopt_ir::{Builder, ForOp, IntPredicate, Op, Result, Symbols};
 use qopt_simt::Launch;
 
-/// Unit attribute on a launch that the program did not write, and that host code around it does not wait for.
+/// Unit attribute on a launch that the program did not write, and in which it would not look for an error.
 pub const GENERATED: &str = "simt.generated";
 
 const USUAL_THREADS: i64 = 256;
@@ -32,6 +35,7 @@ pub fn wrap_all(module: Op, takes_plain_loops: bool) -> Result<()> {
         module.run_pipeline("qopt-structure")?;
         plain::mark_parallel_loops(module);
     }
+    crate::host::offload_copies(module);
     let is_outermost =
         |op: &ForOp| Level::of(**op).is_some() && op.ancestors().all(|around| Level::of(around).is_none());
     let symbols = Symbols::new(module);
@@ -47,7 +51,10 @@ pub fn wrap_all(module: Op, takes_plain_loops: bool) -> Result<()> {
 fn wrap(root: ForOp) -> Result<Launch> {
     let marked = root.find_all::<ForOp>().into_iter().filter(|op| Level::of(**op).is_some());
     let root = marked.rev().map(sum_in_memory).reduce(|_, outer| outer).expect("the root is marked");
-    let verdicts = atomics::ownership(root, |op| Level::of(op).is_some());
+    if Level::of(*root) == Some(Level::Blocks) {
+        gather::gather_sums(root);
+    }
+    let verdicts = atomics::ownership(root, |op, _| Level::of(op).is_some());
     let nest = Nest::of(root);
     let launch = match Level::of(*root) {
         Some(Level::Blocks) => block::wrap_blocks(&nest)?,
@@ -61,12 +68,12 @@ fn wrap(root: ForOp) -> Result<Launch> {
     launch
         .walk()
         .into_iter()
-        .filter(|op| op.is("ad.accumulate"))
+        .filter(|&op| atomics::is_update(op))
         .for_each(|op| op.set_attr(SETTLED, op.context().unit_attr()));
     Ok(launch)
 }
 
-/// Unit attribute on an `ad.accumulate` in a launch: no other thread adds to its address.
+/// Unit attribute on a sum or a take in a launch: no other thread updates its address.
 pub const SETTLED: &str = "simt.owned";
 
 /// Replaces what a loop carries by variables. Independent iterations can only carry sums, and the longest trip count.
@@ -100,7 +107,7 @@ fn sum_in_memory(op: ForOp) -> ForOp {
 
 /// One thread for each iteration.
 fn spread(nest: &Nest) -> Launch {
-    let b = &Builder::before(*nest.outermost());
+    let (sums, b) = (atomics::fixed_sums(nest.outermost()), &Builder::before(*nest.outermost()));
     let (count, one) = (nest.count(b), b.word(1));
     let blocks = b.divui(b.addi(count, b.long(USUAL_THREADS - 1)), b.long(USUAL_THREADS));
     let launch = launch_unless_empty(b, count, |b| {
@@ -110,7 +117,7 @@ fn spread(nest: &Nest) -> Launch {
     let [block, thread] =
         [launch.coordinates()[0], launch.threads().coordinates()[0]].map(|x| b.cast_unsigned(x, b.i64()));
     let rank = b.addi(b.muli(block, b.long(USUAL_THREADS)), thread);
-    block::summing_in_warps(nest, b, launch, |b| {
+    block::summing_in_warps(sums, b, launch, |b| {
         _ = b.if_then(b.cmpi(IntPredicate::Ult, rank, count), |b| nest.run_iteration(b, rank))
     });
     launch

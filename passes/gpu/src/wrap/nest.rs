@@ -6,7 +6,7 @@ use qopt_ir::{Builder, ForOp, Op, Value};
 
 pub struct Nest {
     /// The innermost first.
-    loops: Vec<ForOp>,
+    pub loops: Vec<ForOp>,
     /// Their trip counts, as `i64`, computed before the outermost.
     pub trips: Vec<Value>,
 }
@@ -23,6 +23,13 @@ impl Nest {
         loops.reverse();
         let b = Builder::before(*outermost);
         Self { trips: loops.iter().map(|&op| b.trip_count(op)).collect(), loops }
+    }
+
+    /// The nests over a block's threads.
+    pub fn over_threads(blocks: ForOp) -> Vec<Self> {
+        let is_over_threads = |op: Op| Level::of(op) == Some(Level::Threads);
+        let is_outermost = |op: &ForOp| is_over_threads(**op) && !op.ancestors().any(is_over_threads);
+        blocks.find_all::<ForOp>().into_iter().filter(is_outermost).map(Self::of).collect()
     }
 
     pub fn outermost(&self) -> ForOp {

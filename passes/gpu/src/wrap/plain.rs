@@ -6,12 +6,12 @@
 use crate::loops::Level;
 use crate::staging;
 use qopt_analysis::{Access, Analysis, Conditions, Formula, Loop, Poly};
-use qopt_ir::{Builder, ForOp, Op, Value, ValueMap};
+use qopt_ir::{Builder, ForOp, IfOp, Op, Value, ValueMap};
 
 pub fn mark_parallel_loops(scope: Op) {
     for op in scope.blocks().into_iter().flat_map(|block| block.ops()) {
         let is_taken = op.dialect() == "simt" || Level::of(op).is_some();
-        if !is_taken && op.cast().and_then(offload).is_none() {
+        if !is_taken && op.cast().and_then(|op| offload(op, &mut |b, _| b.boolean(true))).is_none() {
             mark_parallel_loops(op);
         }
     }
@@ -24,7 +24,8 @@ fn independence(op: ForOp, analysis: &mut Analysis) -> Option<Conditions> {
     are_sums_free.then_some(parallelism.conditions)
 }
 
-fn offload(root: ForOp) -> Option<()> {
+/// `is_wanted` emits a further test, from the first address that the nest uses in each array.
+pub fn offload(root: ForOp, is_wanted: &mut dyn FnMut(&Builder, &[Value]) -> Value) -> Option<()> {
     let mut analysis = Analysis::new();
     let mut conditions = independence(root, &mut analysis)?;
     let accesses = analysis.accesses(*root).ok()?;
@@ -75,14 +76,20 @@ fn offload(root: ForOp) -> Option<()> {
         }
     }
     let on_host = |b: &Builder| b.clone_op(*root, &mut ValueMap::new()).results();
-    let branch = b.if_else(is_safe, &root.result_types(), |_| vec![], on_host);
-    root.results().into_iter().zip(branch.results()).for_each(|(old, new)| old.replace_uses(new));
-    root.move_before(branch.then_block().terminator());
-    branch.then_block().terminator().set_operands(&root.results());
+    let starts: Vec<Value> = extents.iter().map(|&(base, [start, _])| b.element_at(base, b.i8(), start)).collect();
+    let is_chosen = b.if_else(is_safe, &[b.i1()], |b| vec![is_wanted(b, &starts)], |b| vec![b.boolean(false)]);
+    move_into(*root, b.if_else(is_chosen.result(0), &root.result_types(), |_| vec![], on_host));
     for (base, [start, end]) in extents {
         staging::rebase_within(*root, base, Builder::before(*root).apply("simt.borrow", &[base, start, end]));
     }
     nest.into_iter().for_each(|op| Level::Threads.mark(op));
     root.remark("loop sent to the GPU");
     Some(())
+}
+
+/// Makes `op` the first side of a branch, which takes its place.
+pub fn move_into(op: Op, branch: IfOp) {
+    op.results().into_iter().zip(branch.results()).for_each(|(old, new)| old.replace_uses(new));
+    op.move_before(branch.then_block().terminator());
+    branch.then_block().terminator().set_operands(&op.results());
 }

@@ -74,8 +74,13 @@ __QOPT_BOTH double __qopt_erf_inverse(double y) {
 #define sinpif __qopt_sinpif
 #define cospi __qopt_cospi
 #define cospif __qopt_cospif
+template <class T> __QOPT_BOTH T __qopt_inverse_root(T x) { return 1 / sqrt(x); }
+#if defined(__QOPT_GPU__) && defined(__CUDA_ARCH__)
+extern "C" __device__ __attribute__((const)) float __qopt_gpu_rsqrt(float);
+__QOPT_DEVICE float __qopt_inverse_root(float x) { return __qopt_gpu_rsqrt(x); }
+#endif
 #define __QOPT_NEWER_FUNCTIONS(T, f) \
-  __QOPT_BOTH T __qopt_rsqrt##f(T x) { return 1 / sqrt(x); } \
+  __QOPT_BOTH T __qopt_rsqrt##f(T x) { return __qopt_inverse_root(x); } \
   __QOPT_BOTH T __qopt_sinpi##f(T x) { return __qopt_sine_of_half_turns(x, 0); } \
   __QOPT_BOTH T __qopt_cospi##f(T x) { return __qopt_sine_of_half_turns(x, 1); }
 

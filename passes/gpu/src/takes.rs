@@ -1,0 +1,56 @@
+//! Threads may store one value in one place, as in `s[t / 2] = v`, but only one of them may take its adjoint.
+//!
+//! A *take* is the transpose of a store: it loads the adjoint and leaves zero. Where threads may meet in one, it becomes
+//! an atomic exchange.
+
+use crate::atomics::allocation_of;
+use crate::bind::called_by;
+use crate::emit::{Build, EXCHANGE};
+use crate::loops::Level;
+use qopt_ad::attributes::ALIAS;
+use qopt_analysis::{Access, AccessKind, Analysis, Conditions, Formula, Loop, Moments};
+use qopt_ir::{Builder, EffectKind, ForOp, Op, Symbols};
+
+/// If `store` ends a take, the load that starts it.
+pub fn load_of(store: Op) -> Option<Op> {
+    let is_clearing = store.is("llvm.store") && store.has_attr(ALIAS) && store.operand(0).constant_float() == Some(0.0);
+    let ty = is_clearing.then(|| store.operand(0).ty()).filter(|ty| matches!(ty.width(), Some(32 | 64)))?;
+    let only_reads = |op: &Op| op.effects().is_some_and(|all| all.iter().all(|effect| effect.kind == EffectKind::Read));
+    let mut earlier = std::iter::successors(store.previous(), |op| op.previous()).take_while(only_reads);
+    earlier.find(|op| op.is("llvm.load") && op.operand(0) == store.operand(1) && op.result(0).ty() == ty)
+}
+
+/// Emits at `b` the take that `store` ends, as one step.
+pub fn exchange(b: &Builder, store: Op) -> qopt_ir::Value {
+    let (ty, bits) = (store.operand(0).ty(), b.int_type(store.operand(0).ty().width().expect("it is a float")));
+    b.value("arith.bitcast", &[b.atomic(EXCHANGE, store.operand(1), b.zero(bits))], ty)
+}
+
+/// Whether no two blocks store an active value in one place, so that their plain takes can run at once.
+pub fn are_blocks_apart(nest: ForOp, symbols: &Symbols) -> bool {
+    let may_be_active = |op: &Op| match op.name() {
+        "llvm.store" => {
+            let value = op.operand(0);
+            value.constant().is_none() && (value.ty().element().is_float() || value.defined_by("llvm.load").is_some())
+        }
+        name => matches!(name, "llvm.intr.memcpy" | "llvm.intr.memmove"),
+    };
+    let mut analysis = Analysis::new();
+    let mut stores_in = |scope: Op| -> Vec<Access> {
+        let all =
+            scope.walk().into_iter().filter(may_be_active).flat_map(|op| analysis.accesses(op).unwrap_or_default());
+        let is_shared = |access: &Access| allocation_of(access.base).is_none_or(|own| !own.is_defined_inside(scope));
+        all.filter(|access| access.kind == AccessKind::Write && is_shared(access)).collect()
+    };
+    if called_by(*nest, symbols).into_iter().any(|function| !stores_in(*function).is_empty()) {
+        return false;
+    }
+    let stores = stores_in(*nest);
+    nest.find_all::<Loop>().into_iter().filter(|op| Level::of(**op) == Some(Level::Blocks)).all(|blocks| {
+        let (now, later) = analysis.counters(blocks, *blocks);
+        let moments = Moments { within: *blocks, relation: Formula::less(now, later) };
+        let mut conditions = Conditions::default();
+        let mut pairs = stores.iter().flat_map(|a| stores.iter().filter(|b| a.base == b.base).map(move |b| (a, b)));
+        pairs.all(|(a, b)| analysis.independence(a, b, &moments, &mut conditions)) && conditions.is_empty()
+    })
+}
