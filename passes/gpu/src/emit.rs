@@ -1,6 +1,6 @@
 //! The ops that several passes of this crate create.
 
-use qopt_ir::{Builder, Function, Op, Type, Value};
+use qopt_ir::{Builder, ForOp, Function, Op, Type, Value};
 
 /// Shared memory suits any vector type.
 pub const SHARED_ALIGNMENT: i64 = 64;
@@ -124,4 +124,9 @@ pub fn aligned(allocation: Value) -> Value {
 /// The symbol whose address an op gives.
 pub fn addressed_symbol(op: Op) -> Option<&'static str> {
     op.attr("global_name").filter(|_| op.is("llvm.mlir.addressof"))?.as_symbol()
+}
+
+/// Asks LLVM for so many copies of a loop's body.
+pub fn unroll(op: ForOp, count: u32) {
+    op.set_attr("loop_annotation", op.context().parse_attr(&format!("#llvm.loop_annotation<unroll = <count = {count} : i32>>")));
 }

@@ -23,6 +23,7 @@ pub fn try_plain_first(scope: Op) {
                     .value(product.result(0).ty())]);
             }
         }
+        crate::emit::unroll(op, 1);
         let is_nan = |&total: &Value| b.cmpf(FloatPredicate::Une, total, total);
         let has_nan = quick.results().iter().map(is_nan).fold(b.boolean(false), |x, y| b.ori(x, y));
         crate::wrap::move_into(*op, b.if_else(has_nan, &op.result_types(), |_| vec![], |_| quick.results()));

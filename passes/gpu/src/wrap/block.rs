@@ -29,10 +29,10 @@ pub fn wrap_blocks(blocks: &Nest) -> Result<Launch> {
         Some(_) => b.word(USUAL_THREADS),
     };
     let (count, one) = (blocks.count(b), b.word(1));
-    let launch = launch_unless_empty(b, count, |b| {
-        Launch::build(b, [b.cast_unsigned(count, b.i32()), one, one], [threads, one, one])
-    });
-    blocks.run_iteration(&Builder::before_terminator(launch.threads().body()), launch.coordinates()[0]);
+    let grid = std::array::from_fn(|axis| blocks.trips.get(axis).map_or(one, |&trips| b.cast_unsigned(trips, b.i32())));
+    root.require(blocks.trips.len() <= grid.len(), "has more loops over blocks than a grid has axes")?;
+    let launch = launch_unless_empty(b, count, |b| Launch::build(b, grid, [threads, one, one]));
+    blocks.run_at(&Builder::before_terminator(launch.threads().body()), &launch.coordinates());
     let mut block = Together { launch, nests, is_regular, static_bytes: 0, blocks: count };
     block.convert(launch.threads().body())?;
     drop_idle_barriers(launch);
@@ -151,7 +151,8 @@ impl Together {
         if !self.launch.walk().iter().any(|op| op.is("ad.tape_alloc")) {
             Builder::after(*self.launch).tape_release(mark);
         }
-        b.element_at(whole, b.i8().array(bytes as u32), self.launch.coordinates()[0])
+        let [block, grid] = [self.launch.coordinates(), self.launch.sizes()].map(|all| all.map(|x| b.cast_unsigned(x, b.i64())));
+        b.element_at(whole, b.i8().array(bytes as u32), b.rank(block, grid))
     }
 
     fn do_together(&self, op: Op) {

@@ -53,7 +53,12 @@ impl Nest {
     /// Moves the body to `b`, as the iteration of this rank, which is an `i32` or an `i64`.
     pub fn run_iteration(&self, b: &Builder, rank: Value) {
         let sizes: Vec<Value> = self.trips.iter().map(|&trips| b.cast_unsigned(trips, rank.ty())).collect();
-        for (op, index) in self.loops.iter().zip(b.unrank(rank, &sizes)) {
+        self.run_at(b, &b.unrank(rank, &sizes));
+    }
+
+    /// The same, for an index along each loop.
+    pub fn run_at(&self, b: &Builder, indices: &[Value]) {
+        for (op, &index) in self.loops.iter().zip(indices) {
             let travelled = b.muli(b.cast_unsigned(index, op.step().ty()), op.step());
             op.counter().replace_uses(b.addi(op.lower(), travelled));
         }

@@ -13,7 +13,7 @@ mod plan;
 
 use super::nest::Nest;
 use crate::atomics::unless_zero;
-use crate::emit::Build;
+use crate::emit::{Build, unroll};
 use crate::loops::Level;
 use plan::{Group, Source};
 use qopt_ad::LinearBuilder;
@@ -133,6 +133,9 @@ impl Emitter<'_> {
                 there[*axis] = other;
                 self.add_terms(b, guards, so_far, &there, &mut ValueMap::new())
             });
+            // Unrolled, it loads several elements of a table at once.
+            let is_light = totals.walk().iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).count() <= 8;
+            unroll(totals, if is_light { 32 } else { 8 });
             for (sum, total) in sums.iter().zip(totals.results()) {
                 unless_zero(b, total, |b| {
                     let own = b.accumulate(total, self.value(b, sum.operand(1), at, &mut ValueMap::new()));
