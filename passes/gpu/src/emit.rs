@@ -128,5 +128,8 @@ pub fn addressed_symbol(op: Op) -> Option<&'static str> {
 
 /// Asks LLVM for so many copies of a loop's body.
 pub fn unroll(op: ForOp, count: u32) {
-    op.set_attr("loop_annotation", op.context().parse_attr(&format!("#llvm.loop_annotation<unroll = <count = {count} : i32>>")));
+    op.set_attr(
+        "loop_annotation",
+        op.context().parse_attr(&format!("#llvm.loop_annotation<unroll = <count = {count} : i32>>")),
+    );
 }

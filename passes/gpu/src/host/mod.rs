@@ -11,7 +11,6 @@
 pub mod accesses;
 pub mod tape;
 
-use crate::emit::Build;
 use crate::loops::Level;
 use qopt_analysis::{Object, underlying_object};
 use qopt_ir::{Attr, Builder, Call, ForOp, Function, HashSet, Op, Symbols, Value};

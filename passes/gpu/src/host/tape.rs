@@ -1,6 +1,5 @@
 //! Puts in device memory each part of the tape whose address may reach a kernel.
 
-use crate::emit::Build;
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_ir::{Attr, Builder, Call, Function, HashSet, Op, Symbols, Use, Value};

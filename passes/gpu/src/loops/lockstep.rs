@@ -15,6 +15,7 @@ use super::{Level, nest};
 use crate::emit::{Build, aligned};
 use crate::variation::Variation;
 use qopt_ad::TapeBuilder;
+use qopt_analysis::Analysis;
 use qopt_ir::{Block, Builder, ForOp, HashMap, IfOp, IntPredicate, Op, Result, Type, Value, ValueMap, WhileOp};
 use qopt_reversal::Local;
 use qopt_simt::{MOST_THREADS, Threads};
@@ -210,6 +211,7 @@ impl Lockstep {
     /// `longest` is the greatest of the threads' upper bounds, if they differ.
     fn counted_loop(&mut self, b: &Builder, op: ForOp, inits: &[Value], longest: Option<Value>, guards: &[Guard]) {
         self.share_slots(&op.results(), &op.carried());
+        let longest = longest.map(|longest| with_limit_of(b, longest, op.upper()));
         let new = b.for_loop([op.lower(), longest.unwrap_or(op.upper()), op.step()], inits, |b, counter, carried| {
             op.counter().replace_uses(counter);
             self.adopt(&op.carried(), carried);
@@ -398,6 +400,14 @@ impl Lockstep {
         self.uses_tape = true;
         b.tape_alloc(b.muli(b.cast_unsigned(b.product(&self.threads.sizes()), b.i64()), b.long(each)))
     }
+}
+
+/// Says that the greatest of a `bound` is within the range of that, so that a test of the counter can become a loop's end.
+fn with_limit_of(b: &Builder, greatest: Value, bound: Value) -> Value {
+    let mut analysis = Analysis::new();
+    let poly = analysis.signed(bound);
+    let limit = i64::try_from(analysis.interval(&poly).high.max(0));
+    limit.map_or(greatest, |limit| b.minsi(greatest, b.int(greatest.ty(), limit)))
 }
 
 fn variable_in(b: &Builder, array: Value, allocation: Op, rank: Value) -> Value {

@@ -151,7 +151,8 @@ impl Together {
         if !self.launch.walk().iter().any(|op| op.is("ad.tape_alloc")) {
             Builder::after(*self.launch).tape_release(mark);
         }
-        let [block, grid] = [self.launch.coordinates(), self.launch.sizes()].map(|all| all.map(|x| b.cast_unsigned(x, b.i64())));
+        let [block, grid] =
+            [self.launch.coordinates(), self.launch.sizes()].map(|all| all.map(|x| b.cast_unsigned(x, b.i64())));
         b.element_at(whole, b.i8().array(bytes as u32), b.rank(block, grid))
     }
 

@@ -134,7 +134,8 @@ impl Emitter<'_> {
                 self.add_terms(b, guards, so_far, &there, &mut ValueMap::new())
             });
             // Unrolled, it loads several elements of a table at once.
-            let is_light = totals.walk().iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).count() <= 8;
+            let is_light =
+                totals.walk().iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).count() <= 8;
             unroll(totals, if is_light { 32 } else { 8 });
             for (sum, total) in sums.iter().zip(totals.results()) {
                 unless_zero(b, total, |b| {
