@@ -37,6 +37,33 @@ double nearest(int n, const double *x) {
   return best * best;
 }
 
+double in_place(int n, const double *x) {
+  double *z = malloc((n + 1) * sizeof(double));
+  for (int i = 0; i <= n; i++) {
+    z[i] = x[i];
+    // CHECK-DAG: prepare.c:[[@LINE+1]]:{{.*}} loop vectorised
+    for (int k = 0; k < i; k++) z[i] -= 0.3 * x[i * n + k] * z[k];
+  }
+  double last = z[n];
+  free(z);
+  return last * last;
+}
+
+double early_exit(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: prepare.c:[[@LINE+1]]:{{.*}} loop vectorised
+  for (int i = 0; i < n; i++) {
+    double state = x[i];
+    // CHECK-DAG: prepare.c:[[@LINE+1]]:{{.*}} iterations are counted ahead
+    for (int t = 0; t < n; t++) {
+      state = 0.5 * state + sin(exp(state) * x[i + t]);
+      if (state > 0.8765) break;
+    }
+    sum += state * state;
+  }
+  return sum;
+}
+
 double solve(int n, const double *x) {
   double *z = malloc((n + 1) * sizeof(double));
   for (int i = 0; i <= n; i++) {
@@ -72,7 +99,7 @@ double greatest(int n, const double *x) {
 }
 
 int main(void) {
-  VERIFY(scratch) VERIFY(carried) VERIFY(nearest) VERIFY(solve) VERIFY(solve_and_damp)
+  VERIFY(scratch) VERIFY(carried) VERIFY(nearest) VERIFY(solve) VERIFY(in_place) VERIFY(early_exit) VERIFY(solve_and_damp)
   // `fmax` passes over NaN, and the first of equal values wins.
   reset();
   x[0] = x[9] = NAN;

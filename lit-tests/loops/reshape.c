@@ -13,6 +13,33 @@ double periodic(int n, const double *x) {
   return sum;
 }
 
+// LLVM computes `n - 1` outside the loop, and then no longer knows that the sum cannot overflow.
+double torus(int n, const double *x) {
+  double sum = 0;
+  for (int i = 0; i < n; i++)
+    // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} boundaries run on their own
+    for (int j = 0; j < n; j++) sum += x[(i + n - 1) % n * n + j] * x[i * n + (j + n - 1) % n];
+  return sum;
+}
+
+double filter(int n, const double *x) {
+  double *y = malloc((n + 1) * sizeof(double)), sum = 0;
+  y[0] = 1;
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} an element goes from one iteration to the next in a register
+  for (int i = 1; i <= n; i++) y[i] = x[i] / (2 + y[i - 1] * y[i - 1]);
+  for (int i = n; i > 0; i--) y[i - 1] -= x[i] * y[i];
+  for (int i = 0; i <= n; i++) sum += y[i] * y[i];
+  free(y);
+  return sum;
+}
+
+double powers(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop vectorised
+  for (int i = 0; i < n; i++) sum += __builtin_powi(1 + 0.1 * x[i], 2 * i - n);
+  return sum;
+}
+
 double neighbours(int n, const double *x) {
   double first = 0, second = 0;
   // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop fused with
@@ -47,6 +74,6 @@ double triangle(int n, const double *x) {
 }
 
 int main(void) {
-  VERIFY(periodic) VERIFY(neighbours) VERIFY(random_walks) VERIFY(triangle)
+  VERIFY(periodic) VERIFY(neighbours) VERIFY(random_walks) VERIFY(triangle) VERIFY(torus) VERIFY(filter) VERIFY(powers)
   return failures != 0;
 }

@@ -59,6 +59,7 @@ class Kernel:
         i, shift = counters[-1], self.rng.randint(-2, 2)
         forms = [i, i, i, f"{i} + {shift}", f"{i} + {shift}", f"n + {i}", f"40 - {i}", f"3 * {i} + {shift}"]
         forms += [f"pick[{i}]", str(shift), f"({i} + 1) % n" if i == "i" else i, f"{i} > 0 ? {i} - 1 : n"]
+        forms += [f"({i} + n - 1) % n" if i == "i" else i]
         if len(counters) > 1:
             outer = counters[-2]
             forms += [outer, f"{outer} * m + {i}", f"{outer} * m + {i}", f"{i} * n + {outer}", f"{outer} + {i}"]
@@ -71,6 +72,7 @@ class Kernel:
         x, y = (self.value(counters, names, self.rng.randrange(depth)) for _ in range(2))
         forms = [f"{x} * {y}", f"0.5 * ({x} - {y})", f"0.5 * ({x} + {y})", f"{x} * {y}", f"sin({x}) * cos({y})"]
         forms += [f"tanh({x})", f"exp(-{x} * {x})", f"log(1 + {x} * {x})", f"{x} / (2 + {y} * {y})", f"atan({x})"]
+        forms += [f"__builtin_powi(1 + 0.1 * cos({x}), {counters[-1]} % 7 - 3)"]
         return f"({self.rng.choice(forms + [f'{x} > 0.1234 ? {x} : 0.25 * {y}'])})"
 
     def rows(self):
@@ -129,6 +131,20 @@ class Kernel:
                     f"{outer} {{ double t = 0; if (i % 5) for (int j = pick[i]; j < pick[i + 1] + m; j++)"
                     f" t += 0.1 * {self.value(ij, [], 1)}; t = exp(-t * t); {last} }}"
                 ),
+                # Loops that end early or at different times, and keep a tape.
+                (
+                    f"{outer} {{ double t = a[i]; {whole} {{ t = 0.5 * t + sin({self.value(ij, ['t'])});"
+                    f" if (t > 0.4321) break; }} {last} }}"
+                ),
+                (
+                    f"{outer} {{ double t = a[i]; for (int j = 0; j < m && t < 0.4321; j++) {{ t += 0.1 * sin(t);"
+                    f" if (t < -0.6789) break; t *= cos({self.value(ij, ['t'], 1)}); }} sum += t; }}"
+                ),
+                f"{outer} {{ double t = a[i]; {inner} t = sin(t + {self.value(ij, ['t'], 1)}); {last} }}",
+                # Recurrences through memory.
+                f"{outer} {whole} c[i * m + m - 1] -= 0.1 * c[i * m + j / 2] * {self.value(ij, [], 0)};",
+                f"{each} for (int j = 0; j < i; j++) c[i] -= 0.1 * c[j] * {self.value(ij, [], 0)};",
+                f"{outer} {{ c[i] = tanh(c[i {self.rng.choice('+-')} 1] + {self.value(['i'], [], 1)}); }}",
                 # Arrays that are read many times, and then overwritten.
                 (
                     f"{steps} {{ {outer} {{ double t = 0; {inner} t += 0.1 * b[j] * {self.value(ij, [], 1)};"

@@ -9,6 +9,7 @@
 
 use crate::access::{Facts, is_on_tape};
 use crate::buffers::Buffers;
+use crate::emit::Build;
 use crate::pack::exact;
 use crate::reductions::{Reductions, steps};
 use qopt_ir::{Builder, ForOp, Function, Op, ValueMap};
@@ -28,6 +29,21 @@ pub fn run_upwards(function: Function) {
             }
         };
         mirror.replace_with(&[upwards]);
+    }
+}
+
+/// Makes a mirrored loop that was [counted ahead](crate::prepare) end at zero, wherever it starts. Lanes that run it for
+/// different lengths then read the same place on the tape at the same time.
+pub fn end_together(function: Function) {
+    for root in function.find_all::<ForOp>() {
+        let Some(mirror) = mirror(root).filter(|_| root.upper().defined_by("scf.while").is_some()) else { continue };
+        let facts = Facts::default();
+        if facts.int(mirror.operand(0)) + 1 == facts.int(root.upper()) {
+            let b = Builder::before(*root);
+            root.set_operand(0, exact(b.subi(b.long(0), root.upper())));
+            root.set_operand(1, b.long(0));
+            mirror.set_operand(0, b.long(-1));
+        }
     }
 }
 

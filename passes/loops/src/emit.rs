@@ -33,6 +33,8 @@ pub trait Build {
     fn fold_halves(&self, vector: Value, lanes: i64, combine: impl Fn(Value, Value) -> Value) -> Value;
     /// The sum of the lanes, in a fixed order.
     fn sum_lanes(&self, vector: Value) -> Value;
+    /// Combines all lanes with the op of this name.
+    fn reduce_lanes(&self, name: &str, vector: Value) -> Value;
     /// Whether any lane of a mask is set. A scalar is its own answer.
     fn any(&self, mask: Value) -> Value;
     /// The same condition, with a hint that it is seldom true.
@@ -109,6 +111,11 @@ impl Build for Builder {
     fn sum_lanes(&self, vector: Value) -> Value {
         let pair = self.fold_halves(vector, 2, |a, b| self.add_freely(a, b));
         self.add_freely(self.lane(pair, 0), self.lane(pair, 1))
+    }
+
+    fn reduce_lanes(&self, name: &str, vector: Value) -> Value {
+        let pair = self.fold_halves(vector, 2, |x, y| self.apply(name, &[x, y]));
+        self.apply(name, &[self.lane(pair, 0), self.lane(pair, 1)])
     }
 
     fn any(&self, mask: Value) -> Value {

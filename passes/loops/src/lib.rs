@@ -72,6 +72,7 @@ pub fn register(registry: &mut Registry) {
                 recurrences::split_recurrences(function);
                 fuse::fuse_loops(function);
                 direction::run_upwards(function);
+                direction::end_together(function);
                 boundaries::split_boundaries(function);
             })
         }),

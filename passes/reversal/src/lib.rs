@@ -37,6 +37,7 @@ mod storage;
 pub use calls::USES_TAPE;
 pub use checkpoints::outline_segments;
 pub use functions::{CallGraph, copy_function, inline_body};
+pub use loops::carry_through;
 pub use memory::{
     ALLOCATES, BACKWARD_ONLY, FREES, Local, ONLY_READS, PURE, allocated_bytes, base_pointer, is_structured,
     never_returns, remove_marks,

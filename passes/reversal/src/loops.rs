@@ -18,7 +18,7 @@ pub(crate) fn make_counted_do_while(op: WhileOp) {
 
 /// Adds a loop-carried value, and a last result that holds its final value, to a `while` whose body is its first
 /// region. `next` builds the update at the end of that body.
-pub(crate) fn carry_through(op: WhileOp, init: Value, next: impl FnOnce(&Builder, Value) -> Value) -> WhileOp {
+pub fn carry_through(op: WhileOp, init: Value, next: impl FnOnce(&Builder, Value) -> Value) -> WhileOp {
     let current = op.before().add_argument(init.ty(), op.location());
     op.before().terminator().append_operands(&[next(&Builder::before_terminator(op.before()), current)]);
     op.after().terminator().append_operands(&[op.after().add_argument(init.ty(), op.location())]);

@@ -3,6 +3,7 @@
 //! The rewritten function computes the same results, but is slower to run on its own, so only the requests for a
 //! derivative are pointed at it.
 
+mod exits;
 mod extremes;
 mod final_reads;
 mod openmp;
@@ -33,7 +34,10 @@ fn prepared_copy(name: &str, symbols: &mut Symbols) -> Option<Function> {
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
     let copy = symbols.clone_function(original, &format!("{name}.prepared"));
-    let changed = stores::sink_stores(copy) | extremes::split_searches(copy) | privatize::privatize_scratch(copy);
+    let changed = stores::sink_stores(copy)
+        | exits::count_ahead(copy)
+        | extremes::split_searches(copy)
+        | privatize::privatize_scratch(copy);
     erase_dead_ops(*copy);
     let changed = final_reads::mark_final_reads(copy) || changed;
     if !changed {

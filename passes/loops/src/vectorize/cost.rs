@@ -18,6 +18,8 @@ const LOOP_ENTRY: f64 = 6.0;
 const CARRIED_LATENCY: f64 = 9.0;
 /// Taking one lane's values out of their vectors, and putting its results back.
 const TURN: f64 = 12.0;
+/// How much longer than the average lane a loop runs that waits for all.
+const LONGEST_LANE: f64 = 1.5;
 const LANE_SUM: f64 = 7.0;
 const SMALL_NEST: f64 = 64.0;
 const ELEMENTARY: f64 = 28.0;
@@ -180,7 +182,8 @@ fn inner_loop(plan: &Plan, facts: &Facts, root: ForOp, lanes: f64, alone: &dyn F
         return lanes * (alone(root) + TURN);
     }
     let jammed = plan.rows.jammed.contains(&root).then(|| jammed_loop(plan, facts, root)).flatten();
-    jammed.unwrap_or_else(|| LOOP_ENTRY + trips(root) * block(plan, facts, root.body(), lanes, alone))
+    let trips = trips(root) * if plan.shapes.splits(*root) && !crate::is_launch(*root) { LONGEST_LANE } else { 1.0 };
+    jammed.unwrap_or_else(|| LOOP_ENTRY + trips * block(plan, facts, root.body(), lanes, alone))
 }
 
 fn block(plan: &Plan, facts: &Facts, body: Block, lanes: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {

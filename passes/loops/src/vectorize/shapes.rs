@@ -57,11 +57,12 @@ impl Shapes {
         condition.into_iter().chain(bounds.into_iter().flatten()).any(|control| self.varies(control))
     }
 
-    /// Whether an inner loop may run until its last lane is done. That pays where the program was written for lanes.
+    /// Whether an inner loop may run from when its first lane starts until its last is done.
     fn may_wait_for_lanes(&self, op: Op) -> bool {
         let is_own_memory = |op: &Op| is_allocation(*op) || flows(*op).iter().any(|flow| self.buffer(flow.1).is_some());
-        let starts_together = op.cast::<ForOp>().is_none_or(|op| !self.varies(op.lower()) && !self.varies(op.step()));
-        self.root.has_attr(MAPPING) && starts_together && !op.walk().iter().any(is_own_memory)
+        let ends_together = |op: ForOp| !self.varies(op.upper()) && op.step().constant_int() == Some(1);
+        let shares_counter = |op: ForOp| !self.varies(op.step()) && (!self.varies(op.lower()) || ends_together(op));
+        op.cast().is_none_or(shares_counter) && !op.walk().iter().any(is_own_memory)
     }
 
     /// Whether an op is an inner loop that runs for one lane after another.
@@ -96,7 +97,8 @@ impl Shapes {
         let operands_vary = op.operands().into_iter().any(|operand| self.varies(operand));
         let pointers = accessed_pointers(op);
         let reads_wide = pointers.iter().any(|&(kind, pointer)| kind == Kind::Read && self.is_wide(pointer));
-        if operands_vary || reads_wide {
+        // Each lane gets as much of the tape as the one that needs most.
+        if (operands_vary || reads_wide) && !op.is("ad.tape_alloc") {
             self.varying.extend(op.results());
         }
         for (_, pointer) in pointers.into_iter().filter(|&(kind, _)| kind != Kind::Read) {
@@ -124,6 +126,7 @@ impl Shapes {
             "llvm.alloca" if op.attr("elem_type").and_then(|ty| ty.as_type()?.size()).is_none() => {
                 refuse("it allocates a type of unknown size")
             }
+            "ad.tape_alloc" => Ok(()),
             _ if is_allocation(op) && varies(&operands) => {
                 refuse("the size of an allocation differs between iterations")
             }

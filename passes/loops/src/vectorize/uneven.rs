@@ -1,4 +1,4 @@
-//! Inner loops that lanes leave at different times. They run until the last lane is done, and the others keep their values.
+//! Inner loops that lanes enter or leave at different times. They run while any lane does, and the others keep their values.
 
 use super::widen::{Mask, Widener};
 use crate::emit::{Build, mark_finished};
@@ -9,21 +9,26 @@ fn blend(b: &Builder, running: Value, new: &[Value], old: &[Value]) -> Vec<Value
 }
 
 impl Widener<'_> {
-    /// Only the upper bound varies.
+    /// Only one of the bounds varies.
     pub fn uneven_counted_loop(&mut self, b: &Builder, op: ForOp, mask: Mask) -> Vec<Value> {
-        let [lower, ends, step] = [op.lower(), op.upper(), op.step()].map(|bound| self.copies.apply(bound));
-        let ends = mask.map_or(ends, |mask| b.select(mask, ends, b.splat(lower, self.lanes)));
-        let (greater, less) =
-            if op.is_unsigned() { ("arith.maxui", IntPredicate::Ult) } else { ("arith.maxsi", IntPredicate::Slt) };
-        let pair = b.fold_halves(ends, 2, |x, y| b.apply(greater, &[x, y]));
-        let last = b.apply(greater, &[b.lane(pair, 0), b.lane(pair, 1)]);
-        let copy =
-            b.for_loop([lower, last, step], &self.shaped_as(b, &op.inits(), &op.carried()), |b, counter, carried| {
-                let running = b.cmpi(less, b.splat(counter, self.lanes), ends);
-                self.copies.insert(op.counter(), counter);
-                self.copies.insert_all(&op.carried(), carried);
-                blend(b, running, &self.block(b, op.body(), Some(running), &op.carried()), carried)
-            });
+        use IntPredicate::{Sge, Slt, Uge, Ult};
+        let mut bounds = [op.lower(), op.upper(), op.step()].map(|bound| self.copies.apply(bound));
+        let place = usize::from(self.plan.shapes.varies(op.upper()));
+        let (extreme, has_turn) = match (place, op.is_unsigned()) {
+            (0, false) => ("arith.minsi", Sge),
+            (0, true) => ("arith.minui", Uge),
+            (_, false) => ("arith.maxsi", Slt),
+            (_, true) => ("arith.maxui", Ult),
+        };
+        let own =
+            mask.map_or(bounds[place], |mask| b.select(mask, bounds[place], b.splat(bounds[1 - place], self.lanes)));
+        bounds[place] = b.reduce_lanes(extreme, own);
+        let copy = b.for_loop(bounds, &self.shaped_as(b, &op.inits(), &op.carried()), |b, counter, carried| {
+            let running = b.cmpi(has_turn, b.splat(counter, self.lanes), own);
+            self.copies.insert(op.counter(), counter);
+            self.copies.insert_all(&op.carried(), carried);
+            blend(b, running, &self.block(b, op.body(), Some(running), &op.carried()), carried)
+        });
         op.attrs().into_iter().for_each(|(name, value)| copy.set_attr(name, value));
         mark_finished(*copy);
         copy.results()

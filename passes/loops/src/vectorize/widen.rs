@@ -128,6 +128,13 @@ impl Widener<'_> {
                 self.scaled(b, op, 2).results()
             }
             "llvm.alloca" if shapes.is_wide(op.result(0)) => vec![self.wide_stack_memory(b, op)],
+            "ad.tape_alloc" if shapes.varies(op.operand(0)) => {
+                let sizes = self.copies.apply(op.operand(0));
+                let most =
+                    b.reduce_lanes("arith.maxui", mask.map_or(sizes, |mask| b.select(mask, sizes, b.zero(sizes.ty()))));
+                let copies = if shapes.is_wide(op.result(0)) { self.lanes } else { 1 };
+                b.clone_with(op, &[b.muli(most, b.long(copies))]).results()
+            }
             _ if is_allocation(op) && shapes.is_wide(op.result(0)) => self.scaled(b, op, 0).results(),
             "llvm.getelementptr" if shapes.varies(op.result(0)) => {
                 vec![self.address(b, op.cast().expect("it is a gep"), |value| self.vector(b, value))]
