@@ -122,6 +122,12 @@ impl Span {
         (self.base == other.base).then_some(Span { base: self.base, starts, ends })
     }
 
+    fn cover(&mut self, other: Span) {
+        for (own, more) in [(&mut self.starts, other.starts), (&mut self.ends, other.ends)] {
+            more.into_iter().for_each(|bound| own.extend(Some(bound).filter(|bound| !own.contains(bound))));
+        }
+    }
+
     /// The offsets of the start and the end.
     pub fn emit(&self, b: &Builder, facts: &Facts, copies: &ValueMap) -> (Value, Value) {
         let extreme = |bounds: &[Poly], pick: fn(&Builder, Value, Value) -> Value| {
@@ -142,6 +148,20 @@ pub struct Checks {
 impl Checks {
     pub fn len(&self) -> usize {
         self.apart.len() + self.non_negative.len() / 4
+    }
+
+    /// Whether a test fails when all arrays are equally and amply long, as that of a time loop or a wavefront does.
+    pub fn look_hopeless(&self, facts: &Facts) -> bool {
+        const AMPLE: i128 = 1000;
+        let is_size = |value: &Value| {
+            value.block().parent().is_some_and(|op| op.enclosing::<ForOp>().is_none() && !op.is("scf.for"))
+        };
+        let is_negative = |gap: &Poly| {
+            let typical = gap.substitute(|_| Some(AMPLE.into())).and_then(|gap| gap.as_constant());
+            facts.values(gap).iter().all(is_size) && typical.is_some_and(|gap| gap <= -AMPLE)
+        };
+        let overlap = |a: &Span, b: &Span| [a.gaps_to(b), b.gaps_to(a)].iter().all(|gaps| gaps.iter().any(is_negative));
+        self.apart.iter().any(|(a, b)| a.base == b.base && overlap(a, b))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -182,7 +202,7 @@ impl Checks {
     }
 
     /// Adds a test unless its outcome is known. Returns false if it is known to fail.
-    pub fn require_apart(&mut self, facts: &Facts, a: Span, b: Span, at: Op) -> bool {
+    pub fn require_apart(&mut self, facts: &Facts, mut a: Span, mut b: Span, at: Op) -> bool {
         if a.base == b.base {
             let sides = [a.gaps_to(&b), b.gaps_to(&a)];
             if sides.iter().any(|gaps| gaps.iter().all(|gap| facts.is_non_negative(gap, at))) {
@@ -192,6 +212,9 @@ impl Checks {
             if a == b || sides.iter().all(|gaps| gaps.iter().any(is_negative)) {
                 return false;
             }
+            // Only the distance matters, which is the same for many pairs and in every row of a nest.
+            let origin = &a.starts[0] - a.starts[0].constant_term();
+            [a, b] = [a, b].map(|span| span.map(|bound| Some(bound - &origin)).expect("every bound is mapped"));
         }
         for (x, y) in &mut self.apart {
             if let Some(joined) = x.joined(&a).zip(y.joined(&b)).or_else(|| x.joined(&b).zip(y.joined(&a))) {
@@ -203,17 +226,32 @@ impl Checks {
         true
     }
 
+    /// Leaves one test for each two different arrays, which covers all that is touched of either.
+    pub fn coarsen(&mut self) {
+        for (a, b) in std::mem::take(&mut self.apart) {
+            let is_for = |(x, y): &&mut (Span, Span)| [[x.base, y.base], [y.base, x.base]].contains(&[a.base, b.base]);
+            let Some((x, y)) = self.apart.iter_mut().find(is_for).filter(|_| a.base != b.base) else {
+                self.apart.push((a, b));
+                continue;
+            };
+            for part in [a, b] {
+                if part.base == x.base { x.cover(part) } else { y.cover(part) }
+            }
+        }
+    }
+
     /// Whether all tests pass, and `also` holds.
     pub fn emit(&self, b: &Builder, facts: &Facts, also: Value) -> Value {
-        let addresses = |span: &Span| {
-            let (start, end) = span.emit(b, facts, &ValueMap::new());
-            (b.offset_by(span.base, start), b.offset_by(span.base, end))
-        };
         let also = self.non_negative.iter().fold(also, |all, poly| b.andi(all, facts.emit_is_non_negative(b, poly)));
         self.apart.iter().fold(also, |all, (x, y)| {
-            let (x, y) = (addresses(x), addresses(y));
-            let before = |end, start| b.compare_pointers(IntPredicate::Ule, end, start);
-            b.andi(all, b.ori(before(x.1, y.0), before(y.1, x.0)))
+            let before = |first: &Span, end, second: &Span, start| match x.base == y.base {
+                true => b.cmpi(IntPredicate::Sle, end, start),
+                false => {
+                    b.compare_pointers(IntPredicate::Ule, b.offset_by(first.base, end), b.offset_by(second.base, start))
+                }
+            };
+            let [(x_start, x_end), (y_start, y_end)] = [x, y].map(|span| span.emit(b, facts, &ValueMap::new()));
+            b.andi(all, b.ori(before(x, x_end, y, y_start), before(y, y_end, x, x_start)))
         })
     }
 }
