@@ -40,6 +40,30 @@ double powers(int n, const double *x) {
   return sum;
 }
 
+double lengths(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop vectorised
+  for (int i = 0; i < n; i++)
+    sum += 1e-300 * hypot(1e300 * x[i], 1e299 * x[n + i]) + 1e300 * hypot(1e-300 * x[i], 1e-300) + hypot(x[i], 2);
+  return sum;
+}
+
+// Each plane of one array is read, and each plane of the other written.
+double planes(int n, const double *x) {
+  double *u = malloc(16 * (n + 1) * sizeof(double)), *v = u + 8 * (n + 1), *memory = u, sum = 0;
+  for (int i = 0; i < 16 * (n + 1); i++) u[i] = x[i];
+  for (int t = 0; t < n % 4 + 1; t++) {
+    // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop vectorised {{.*}} after a test
+    for (int i = 0; i < n; i++)
+      for (int k = 0; k < 8; k++) v[k * n + i] = u[k * n + i + k % 2] * u[(k + 1) % 8 * n + i];
+    double *old = u;
+    u = v, v = old;
+  }
+  for (int i = 0; i < 8 * n; i++) sum += u[i];
+  free(memory);
+  return sum;
+}
+
 double neighbours(int n, const double *x) {
   double first = 0, second = 0;
   // CHECK-DAG: reshape.c:[[@LINE+1]]:{{.*}} loop fused with
@@ -75,5 +99,6 @@ double triangle(int n, const double *x) {
 
 int main(void) {
   VERIFY(periodic) VERIFY(neighbours) VERIFY(random_walks) VERIFY(triangle) VERIFY(torus) VERIFY(filter) VERIFY(powers)
+  VERIFY(lengths) VERIFY(planes)
   return failures != 0;
 }

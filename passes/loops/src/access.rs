@@ -112,9 +112,9 @@ impl Facts {
         let pointers = accessed_pointers(op);
         if pointers.is_empty() {
             let manages_memory = is_allocation(op) || callee(op) == Some("free");
+            let is_pure = op.has_attr(qopt_reversal::PURE) || op.region_count() == 0 && op.is_effect_free();
             let is_known = ["scf.for", "scf.if", "scf.while", "ad.tape_mark", "ad.tape_release"].contains(&op.name());
-            return (is_known || manages_memory || is_hint(op) || op.region_count() == 0 && op.is_effect_free())
-                .then(Vec::new);
+            return (is_known || manages_memory || is_hint(op) || is_pure).then(Vec::new);
         }
         let bytes = match op.name().starts_with("llvm.intr.mem") {
             true => self.size(op.operand(2)),

@@ -68,6 +68,7 @@ pub fn register(registry: &mut Registry) {
         Pass::new("reshape-loops", "Split and fuse a derivative's loops, so that they vectorise well", |module, _| {
             for_each_derivative(module, flags::store_flags_as_bytes)?;
             for_each_modest_derivative(module, |function| {
+                math::spell_out_calls(function);
                 unswitch::unswitch_guards(function);
                 recurrences::split_recurrences(function);
                 fuse::fuse_loops(function);

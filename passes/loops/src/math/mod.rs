@@ -4,10 +4,12 @@
 //! a sine and cosine of one angle share their work. The other functions of vectors call the C library's vector forms
 //! where it has them, and are otherwise left to run lane by lane.
 
+mod calls;
 mod kernels;
 mod library;
 mod power;
 
+pub use calls::spell_out_calls;
 pub use power::whole_power;
 
 use kernels::Kernels;

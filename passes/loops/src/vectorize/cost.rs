@@ -34,7 +34,7 @@ pub fn of_op(op: Op) -> f64 {
         "math.sqrt" => 18.0,
         "arith.constant" | "llvm.mlir.constant" => 0.0,
         "math.fpowi" if op.operand(1).constant().is_none() => ELEMENTARY,
-        _ if is_elementary(op) => ELEMENTARY,
+        _ if is_elementary(op) || op.has_attr(qopt_reversal::PURE) => ELEMENTARY,
         _ if op.operands().iter().any(|operand| operand.ty().is_float()) && op.dialect() != "scf" => 0.8,
         _ => 0.1,
     }
@@ -103,9 +103,9 @@ pub fn stages(plan: &Plan) -> Stages {
         // A long chain of dependent operations leaves the processor idle unless another runs beside it. A short
         // one overlaps with the next iteration's, and a very long one has enough branches of its own.
         let is_scattered = plan.shared.iter().any(|access| *plan.pattern(access.op) == Pattern::Unrelated);
-        let is_slow = |op: Op| is_elementary(op) || op.is("math.sqrt");
-        let is_chain = (if is_repeated && !is_scattered { 60.0 } else { 0.0 }..500.0).contains(&size)
-            && (is_scattered && size >= 25.0 || plan.root.walk().into_iter().any(is_slow));
+        let is_slow = |op: Op| is_elementary(op) || !is_repeated && op.is("math.sqrt");
+        let computes_long = (size >= 60.0 || !is_repeated) && plan.root.walk().into_iter().any(is_slow);
+        let is_chain = size < 500.0 && (computes_long || is_scattered && size >= 25.0 && !is_ragged(plan.root));
         let registers = match () {
             _ if is_chain && native <= 4 && !is_repeated && size >= 40.0 => 4,
             _ if is_chain && native <= 4 => 2,
@@ -214,7 +214,7 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
     let pointer = match op.name() {
         "llvm.load" => op.operand(0),
         "llvm.store" | "ad.accumulate" => op.operand(1),
-        _ if is_made_lane_by_lane(op) && shapes.varies(op.result(0)) => return 3.0 * lanes,
+        _ if is_made_lane_by_lane(op) && shapes.varies(op.result(0)) => return scalar.max(3.0) * lanes,
         _ if op.results().iter().any(|&result| shapes.varies(result)) => return scalar * registers,
         _ => return scalar,
     };

@@ -7,6 +7,7 @@ use crate::buffers::{Buffers, flows};
 use crate::missed::Missed;
 use qopt_ad::attributes::MAPPING;
 use qopt_ir::{ForOp, HashMap, HashSet, IfOp, Op, Value, WhileOp};
+use qopt_reversal::PURE;
 
 pub struct Shapes {
     root: ForOp,
@@ -193,7 +194,12 @@ fn is_elementwise(op: Op) -> bool {
 /// Whether an op has no vector form, but is harmless to repeat for every lane, idle ones too.
 pub fn is_made_lane_by_lane(op: Op) -> bool {
     let is_pure_intrinsic = op.name().starts_with("llvm.intr.") && op.is_pure() && !op.is("llvm.intr.fmuladd");
-    op.result_count() == 1 && (is_pure_intrinsic || op.is("llvm.ptrtoint"))
+    op.result_count() == 1 && (is_pure_intrinsic || op.is("llvm.ptrtoint") || is_library_function(op))
+}
+
+/// A function of floats only, so that no idle lane can make it trap or run long.
+fn is_library_function(op: Op) -> bool {
+    op.has_attr(PURE) && op.operands().iter().all(|operand| operand.ty().is_float())
 }
 
 fn is_lane_type(value: Value) -> bool {
