@@ -49,6 +49,23 @@ double layers(int n, const double *x) {
   return sum;
 }
 
+// The inner loop's bound is computed in a branch, but is the same in each iteration.
+double bounded(int n, const double *x) {
+  double state[40], sum = 0;
+  for (int i = 0; i < n; i++) state[i] = x[i];
+  for (int step = 0; step < n % 5; step++) {
+    for (int i = 0; i < n; i++) {
+      double t = x[i];
+      if (n > 3)
+        // CHECK-DAG: copies.c:[[@LINE+1]]:{{.*}} reads this from a copy
+        for (int j = 0; j < n * n / (n + 3); j++) t += state[j] * x[i * n + j];
+      sum += sin(t);
+    }
+    for (int i = 0; i < n; i++) state[i] *= sum;
+  }
+  return sum;
+}
+
 // A failed check overwrites nothing that the backward sweep will see.
 double checked(int n, const double *x) {
   double sum = 0;
@@ -64,6 +81,6 @@ double checked(int n, const double *x) {
 }
 
 int main(void) {
-  VERIFY(product) VERIFY(guarded) VERIFY(layers) VERIFY(checked)
+  VERIFY(product) VERIFY(guarded) VERIFY(layers) VERIFY(bounded) VERIFY(checked)
   return failures != 0;
 }

@@ -14,16 +14,35 @@ const EXPORTED: [&str; 2] = ["qopt_", "__quantum__"];
 /// The bytes of the archive that built programs link. They are empty under `cargo check`, which builds none.
 #[proc_macro]
 pub fn runtime_archive(_: TokenStream) -> TokenStream {
-    let rlib = env::args().find_map(|argument| argument.strip_prefix("qopt_runtime=").map(PathBuf::from));
-    let Some(full) = rlib.map(|rlib| rlib.with_extension("a")).filter(|full| full.exists()) else {
-        return "&[]".parse().unwrap();
-    };
+    let Some(full) = dependency("qopt_runtime", "a") else { return "&[]".parse().unwrap() };
     let [tools, out] = ["QOPT_LLVM_BINDIR", "OUT_DIR"].map(|name| PathBuf::from(env::var_os(name).unwrap()));
     // The library and its unit tests may be compiled at the same time.
-    let archive = out.join(if env::args().any(|argument| argument == "--test") { "test.a" } else { "runtime.a" });
-    shrink(&tools, &full, &archive);
+    let out = out.join(if env::args().any(|argument| argument == "--test") { "test" } else { "library" });
+    std::fs::create_dir_all(&out).unwrap();
+    let [archive, lean_object, full_object] = ["runtime.a", "lean.o", "full.o"].map(|name| out.join(name));
+    shrink(&tools, &compile_lean(&out), &lean_object, &["--weaken"]);
+    shrink(&tools, &full, &full_object, &[]);
+    // A linker takes the first member that defines a symbol, and the second only for what the first lacks.
+    run(Command::new(tools.join("llvm-ar")).arg("rcs").args([&archive, &lean_object, &full_object]));
     // Not `include_bytes!`, since Cargo would take a file that is newer than this compile for a change.
     TokenTree::from(Literal::byte_string(&std::fs::read(archive).unwrap())).into()
+}
+
+/// A file that Cargo made of one of the driver's dependencies.
+fn dependency(name: &str, extension: &str) -> Option<PathBuf> {
+    let given = env::args().find_map(|argument| Some(PathBuf::from(argument.strip_prefix(name)?.strip_prefix('=')?)));
+    given.map(|path| path.with_extension(extension)).filter(|path| path.exists())
+}
+
+/// Makes an archive of `qopt-lean-runtime`. Its modules belong to the whole runtime too, so a change rebuilds the driver.
+fn compile_lean(out: &Path) -> PathBuf {
+    let (source, archive) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../runtime/lean/src/lib.rs"), out.join("lean.a"));
+    let libc = dependency("libc", "rlib").expect("the driver depends on libc");
+    let mut rustc = Command::new(env::current_exe().unwrap());
+    rustc.args(["--edition=2024", "--crate-type=staticlib", "--crate-name=qopt_lean_runtime", "-Copt-level=2"]);
+    rustc.args(["-Cpanic=abort", "-Ccodegen-units=1", "--extern", &format!("libc={}", libc.display()), source]);
+    run(rustc.arg("-o").arg(&archive));
+    archive
 }
 
 fn run(command: &mut Command) -> String {
@@ -32,24 +51,23 @@ fn run(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-/// Links `full` into one object without dead code or debug information, and archives that.
-fn shrink(tools: &Path, full: &Path, archive: &Path) {
+/// Links `full` into one object without dead code or debug information, and makes further `edits` with objcopy.
+fn shrink(tools: &Path, full: &Path, object: &Path, edits: &[&str]) {
     let tool = |name: &str| Command::new(tools.join(name));
     let symbols =
         run(tool("llvm-nm").args(["--defined-only", "--extern-only", "--just-symbol-name", "--no-llvm-bc"]).arg(full));
     let exported: Vec<&str> =
         symbols.lines().filter(|name| EXPORTED.iter().any(|prefix| name.starts_with(prefix))).collect();
     let with = |flag: &str| exported.iter().map(|name| format!("{flag}={name}")).collect::<Vec<_>>();
-    let object = archive.with_extension("o");
     run(tool("ld.lld")
         .args(["-r", "--gc-sections", "--force-group-allocation"])
         .args(with("--undefined"))
         .arg(full)
         .arg("-o")
-        .arg(&object));
+        .arg(object));
     run(tool("llvm-objcopy")
         .args(["--strip-debug", "--remove-section=.llvmbc", "--remove-section=.llvmcmd"])
         .args(with("--keep-global-symbol"))
-        .arg(&object));
-    run(tool("llvm-ar").arg("rcs").arg(archive).arg(&object));
+        .args(edits)
+        .arg(object));
 }

@@ -10,6 +10,7 @@ use qopt_reversal::Local;
 
 /// Arrays start on a cache line.
 const LINE: i64 = 64;
+const ROUND: i64 = 1 << 16;
 /// The byte offsets of the runtime's fields.
 const CURSOR: i64 = 0;
 const LIMIT: i64 = 8;
@@ -61,6 +62,17 @@ fn accumulate(op: Op) {
         op.attrs().into_iter().for_each(|(name, value)| access.set_attr(name, value));
     }
     op.erase();
+}
+
+/// The bytes to take for an allocation. Arrays of a round size that lay end to end would compete for the same sets of
+/// the caches.
+fn staggered(b: &Builder, allocation: Op) -> Value {
+    let (bytes, zero) = (allocation.operand(0), b.zero(b.i64()));
+    if allocation.block() != frame(allocation) || bytes.constant_int().is_some_and(|bytes| bytes < ROUND) {
+        return bytes;
+    }
+    let is_round = b.cmpi(IntPredicate::Eq, b.andi(bytes, b.int(b.i64(), ROUND - 1)), zero);
+    b.addi(bytes, b.select(is_round, b.minui(bytes, b.int(b.i64(), 69 * LINE)), zero))
 }
 
 /// The outermost block around `op` that one thread runs once.
@@ -129,7 +141,7 @@ impl Tapes<'_> {
         match op.name() {
             "ad.tape_mark" => vec![field(CURSOR)],
             "ad.tape_alloc" => {
-                let (bytes, cursor) = (op.operand(0), field(CURSOR));
+                let (bytes, cursor) = (staggered(b, op), field(CURSOR));
                 let alignment =
                     if bytes.constant_int().is_some_and(|bytes| bytes < LINE) { TAPE_ALIGNMENT } else { LINE };
                 let start = b.element_at(

@@ -104,7 +104,12 @@ impl Reversal<'_> {
         op.remark("loop is checkpointed if its tape passes the budget");
 
         let b = &Builder::before(op);
-        let schedule = self.runtime(b, "begin", &[], Some(b.ptr()))[0];
+        let spare = crate::thrift::spare_bytes(op, arrays.iter().map(|array| (array.address, array.stride)));
+        let is_even = counted.is_some()
+            && !inside
+                .iter()
+                .any(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY) || op.has_attr(crate::USES_TAPE));
+        let schedule = self.runtime(b, "begin", &[spare, b.int(b.i64(), is_even.into())], Some(b.ptr()))[0];
         let carried = self.record(&Type::of_all(&op.operands()[if counted.is_some() { 3 } else { 0 }..]));
         let carried_at = b.tape_alloc(b.int(b.i64(), carried.size()));
         let (parts, shadows) = state.locate(op, scope.block);

@@ -27,17 +27,19 @@ mod loops;
 mod memory;
 mod outline;
 mod prune;
+mod repeats;
 mod residuals;
 mod roles;
 mod snapshots;
 mod stacks;
 mod state;
 mod storage;
+mod thrift;
 
 pub use calls::USES_TAPE;
 pub use checkpoints::outline_segments;
 pub use functions::{CallGraph, copy_function, inline_body};
-pub use loops::carry_through;
+pub use loops::{carry_through, is_fixed};
 pub use memory::{
     ALLOCATES, BACKWARD_ONLY, FREES, Local, ONLY_READS, PURE, allocated_bytes, base_pointer, is_structured,
     never_returns, remove_marks,

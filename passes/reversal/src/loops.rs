@@ -1,6 +1,6 @@
 //! The forms in which loops are reversed.
 
-use qopt_ir::{Builder, ForOp, Type, Value, WhileOp};
+use qopt_ir::{Builder, ForOp, HashSet, Op, Type, Value, ValueMap, WhileOp};
 
 /// Gives a `while` one body that runs at least once, and a last result that says how often it ran.
 ///
@@ -47,6 +47,33 @@ pub(crate) fn filler(b: &Builder, ty: Type) -> Value {
         true => b.value(if crate::stacks::is_growing(ty) { "array.stack" } else { "tensor.empty" }, &[], ty),
         false => b.poison(ty),
     }
+}
+
+/// Whether a value is the same all the while that `within` runs, and can be computed before it.
+pub fn is_fixed(value: Value, within: Op) -> bool {
+    is_fixed_but_for(value, within, None)
+}
+
+pub(crate) fn is_fixed_but_for(value: Value, within: Op, counter: Option<Value>) -> bool {
+    let (mut seen, mut pending) = (HashSet::default(), vec![value]);
+    while let Some(value) = pending.pop() {
+        if value.is_defined_inside(within) && Some(value) != counter && seen.insert(value) {
+            let Some(op) = value.defining_op().filter(|op| op.region_count() == 0 && op.is_pure()) else {
+                return false;
+            };
+            pending.extend(op.operands());
+        }
+    }
+    true
+}
+
+/// Computes a fixed value before `within`.
+pub(crate) fn copy_before(within: Op, value: Value, copies: &mut ValueMap) -> Value {
+    if let Some(op) = value.defining_op().filter(|&op| within.contains(op) && copies.get(value).is_none()) {
+        op.operands().into_iter().for_each(|operand| _ = copy_before(within, operand, copies));
+        Builder::before(within).clone_op(op, copies);
+    }
+    copies.apply(value)
 }
 
 /// Builds integer arithmetic on the counter of one loop.

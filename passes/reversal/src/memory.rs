@@ -20,9 +20,17 @@ pub const BACKWARD_ONLY: &str = "qopt.backward_only";
 
 /// Removes what only the engine reads, and what would not hold if the op were reversed again.
 pub fn remove_marks(op: Op) {
-    [ALLOCATES, FREES, ONLY_READS, crate::calls::USES_TAPE, crate::snapshots::SNAPSHOT]
-        .iter()
-        .for_each(|name| op.remove_attr(name));
+    [
+        ALLOCATES,
+        FREES,
+        ONLY_READS,
+        crate::calls::USES_TAPE,
+        crate::snapshots::SNAPSHOT,
+        crate::thrift::SPARE,
+        crate::repeats::REPEATS,
+    ]
+    .iter()
+    .for_each(|name| op.remove_attr(name));
 }
 
 /// Whether an op calls a function that never returns, such as one that reports a failed check. No backward sweep

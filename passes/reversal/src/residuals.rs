@@ -7,7 +7,9 @@ use crate::backward::{Pair, Scope, short_lived_source};
 use crate::cut::{self, Costs, IMPOSSIBLE, ops_to_recompute};
 use crate::loops::Counting;
 use crate::memory::{self, BACKWARD_ONLY, Footprints, Locals, base_pointer, is_loop, is_structured};
+use crate::repeats::{self, REPEATS};
 use crate::snapshots::{Snapshots, Twin};
+use crate::thrift::{self, Thrift, bytes_of};
 use crate::{Reversal, prune, storage};
 use qopt_ad::attributes::PARALLEL;
 use qopt_ir::{Block, Builder, Diagnostic, ForOp, HashMap, HashSet, Op, Result, Symbols, Value, ValueMap};
@@ -40,7 +42,7 @@ impl Reversal<'_> {
         let Pair { forward, backward } = pair;
         let owner = forward.parent().expect("the block exists");
         let counted = owner.cast::<ForOp>();
-        self.arrays = counted.map_or(vec![], storage::hoist_allocations);
+        self.arrays = counted.map_or(vec![], |op| storage::hoist_allocations(op, self.symbols));
         if let Some(branch) = owner.cast().filter(|_| backward.parent().is_some_and(|back| !owner.contains(back))) {
             storage::hoist_from_fixed_branch(branch, forward);
         }
@@ -52,7 +54,7 @@ impl Reversal<'_> {
         let mut free: HashSet<Value> = free.iter().copied().collect();
         free.extend(counted.map(ForOp::counter));
         let mut needs = find_needs();
-        let (mut recomputed, snapshots) = self.cut(scope, pair, &free, &needs, true);
+        let (mut recomputed, snapshots) = self.cut(scope, pair, &free, &needs, Aim::TimeWithCopies);
         let twins = snapshots.take(|load| recomputed.contains(&load), || self.fresh_alias_id());
         if !twins.is_empty() {
             for twin in &twins {
@@ -61,31 +63,11 @@ impl Reversal<'_> {
             }
             scope.twins.extend(twins);
             needs = find_needs();
-            recomputed = self.cut(scope, pair, &free, &needs, false).0;
+            recomputed = self.cut(scope, pair, &free, &needs, Aim::Time).0;
         }
 
-        // Each op is recomputed just before its first use.
-        let order: HashMap<Op, usize> = forward.ops().into_iter().enumerate().map(|(i, op)| (op, i)).collect();
-        let (mut seen, mut scheduled, mut stored) = (HashSet::default(), HashSet::default(), vec![]);
-        let mut schedule = vec![];
-        for mut pending in needs {
-            let mut ops = vec![];
-            while let Some(value) = pending.pop() {
-                if value.block() != forward || free.contains(&value) || !seen.insert(value) {
-                    continue;
-                }
-                match value.defining_op().filter(|op| recomputed.contains(op)) {
-                    Some(op) if scheduled.insert(op) => {
-                        pending.extend(op.captures());
-                        ops.push(op);
-                    }
-                    Some(_) => {}
-                    None => stored.push(value),
-                }
-            }
-            ops.sort_by_key(|op| order[op]);
-            schedule.push(ops);
-        }
+        let Schedule { steps: schedule, stored, seen } = Schedule::of(forward, &free, needs, &recomputed);
+        let mut scheduled = schedule.concat();
         report(owner, &stored)?;
         if counted.is_some_and(|op| op.carried().iter().any(|value| seen.contains(value))) {
             // Each thread would see its own part of a reduction.
@@ -101,8 +83,41 @@ impl Reversal<'_> {
             counter = Some(mirrored);
         }
         let start = Builder::before(users[0]);
-        let loaded = self.store(pair, &start, counter, &stored, record);
-        map.insert_all(&stored, &loaded);
+        let nest = counted.and_then(|_| thrift::lasting_nest(scope, owner)).filter(|_| self.client.may_repeat(owner));
+        let thrift = nest.as_ref().and_then(|_| self.thrift(scope, pair, &free, &stored));
+        let choice = nest.as_ref().zip(thrift.as_ref()).and_then(|(nest, thrift)| {
+            let is_checkpointed = nest.iter().any(|op| scope.repeatable.contains(&op.body()));
+            let is_part = thrift.needed.iter().all(|value| stored.contains(value));
+            (is_part && (thrift.needed.is_empty() || !is_checkpointed)).then_some(())?;
+            Some((thrift::is_modest(nest, bytes_of(&stored) - bytes_of(&thrift.needed))?, thrift))
+        });
+        let (always, first_array) = (choice.map_or(&stored, |(_, thrift)| &thrift.needed), self.arrays.len());
+        let loaded = self.store(pair, &start, counter, always, record);
+        map.insert_all(always, &loaded);
+        for (array, &value) in self.arrays[first_array..].iter().zip(always) {
+            thrift.as_ref().filter(|_| choice.is_none()).inspect(|thrift| thrift.mark(array.address, &stored));
+            // The rows before it would be gone when a checkpointed loop runs again.
+            let outer = nest.as_ref().and_then(|nest| nest.get(1)).filter(|op| !scope.repeatable.contains(&op.body()));
+            if counted.zip(outer).is_some_and(|(inner, &outer)| repeats::may_repeat(value, inner, outer)) {
+                array.address.defining_op().inspect(|op| op.set_attr(REPEATS, op.context().unit_attr()));
+            }
+        }
+        if let (Some((is_modest, thrift)), Some(op), Some(counter)) = (choice, counted, counter) {
+            owner.remark("if the loop is long, it recomputes what it can instead of storing it");
+            let spare: Vec<Value> = stored.iter().copied().filter(|value| !always.contains(value)).collect();
+            let loaded = self.store_if(is_modest, op, (&start, counter), &spare, |b| {
+                let mut copies = ValueMap::new();
+                let copies: Vec<Op> = thrift.ops.iter().map(|&op| b.clone_op(op, &mut copies)).collect();
+                copies.iter().for_each(|&copy| map.remap(copy));
+                let copy_of = |value: &Value| {
+                    let place = thrift.ops.iter().position(|&op| value.defining_op() == Some(op));
+                    copies[place.expect("a spare value is recomputed")].result(value.position())
+                };
+                spare.iter().map(copy_of).collect()
+            });
+            map.insert_all(&spare, &loaded);
+            scheduled.extend(&thrift.ops);
+        }
         for (user, ops) in users.into_iter().zip(schedule) {
             ops.iter().for_each(|&op| _ = Builder::before(user).clone_op(op, &mut map));
             map.remap(user);
@@ -119,6 +134,19 @@ impl Reversal<'_> {
         Ok(())
     }
 
+    /// A way to store fewer bytes than `stored`, even if no array were copied.
+    fn thrift(&mut self, scope: &Scope, pair: Pair, free: &HashSet<Value>, stored: &[Value]) -> Option<Thrift> {
+        let is_computed = |value: &Value| value.defining_op().is_some_and(|op| op.is_effect_free());
+        (stored.iter().any(is_computed) && stored.iter().all(|value| value.ty().size().is_some())).then_some(())?;
+        let needs = vec![stored.to_vec()];
+        let recomputed = self.cut(scope, pair, free, &needs, Aim::Bytes).0;
+        let Schedule { steps, stored: needed, seen } = Schedule::of(pair.forward, free, needs, &recomputed);
+        let is_recurrence =
+            pair.forward.arguments().iter().any(|value| seen.contains(value) && !stored.contains(value));
+        let is_less = needed.iter().all(|value| value.ty().size().is_some()) && bytes_of(&needed) < bytes_of(stored);
+        (is_less && !is_recurrence).then(|| Thrift { needed, ops: steps.concat() })
+    }
+
     /// The ops to recompute, and the copies of arrays that were considered for the loads among them.
     fn cut(
         &mut self,
@@ -126,7 +154,7 @@ impl Reversal<'_> {
         pair: Pair,
         free: &HashSet<Value>,
         needs: &[Vec<Value>],
-        may_copy: bool,
+        aim: Aim,
     ) -> (HashSet<Op>, Snapshots) {
         let owner = pair.forward.parent().expect("the block exists");
         let repeats = |op: Op| is_loop(op) || (Some(op) == scope.block.parent() && !scope.whole.contains(&scope.block));
@@ -135,14 +163,63 @@ impl Reversal<'_> {
             scope,
             pair,
             free,
+            instead_of: (aim == Aim::Bytes).then(|| needs.concat()),
             on_tape: around.take_while(|op| !scope.whole.iter().any(|b| b.parent() == Some(*op))).any(repeats),
+            lasts: thrift::lasting_nest(scope, owner).is_some(),
             run_anyway: run_anyway(pair),
-            may_copy: &|load| may_copy && self.client.may_repeat(load),
+            may_copy: &|load| aim == Aim::TimeWithCopies && self.client.may_repeat(load),
             snapshots: Snapshots::default(),
             footprints: &mut self.footprints,
             symbols: self.symbols,
         };
         (ops_to_recompute(&needs.concat(), &mut prices), prices.snapshots)
+    }
+}
+
+/// What a large tape spends to save a byte: a `double` is worth two elementary functions.
+const WORK_PER_BYTE: u64 = 20;
+
+/// What a cut spends least of.
+#[derive(Clone, Copy, PartialEq)]
+enum Aim {
+    TimeWithCopies,
+    Time,
+    Bytes,
+}
+
+/// How the users in a backward block get the values of a forward block.
+struct Schedule {
+    /// The ops to recompute just before each user.
+    steps: Vec<Vec<Op>>,
+    stored: Vec<Value>,
+    /// The values that are stored or recomputed.
+    seen: HashSet<Value>,
+}
+
+impl Schedule {
+    fn of(forward: Block, free: &HashSet<Value>, needs: Vec<Vec<Value>>, recomputed: &HashSet<Op>) -> Self {
+        let order: HashMap<Op, usize> = forward.ops().into_iter().enumerate().map(|(i, op)| (op, i)).collect();
+        let (mut seen, mut scheduled, mut stored) = (HashSet::default(), HashSet::default(), vec![]);
+        let mut steps = vec![];
+        for mut pending in needs {
+            let mut ops = vec![];
+            while let Some(value) = pending.pop() {
+                if value.block() != forward || free.contains(&value) || !seen.insert(value) {
+                    continue;
+                }
+                match value.defining_op().filter(|op| recomputed.contains(op)) {
+                    Some(op) if scheduled.insert(op) => {
+                        pending.extend(op.captures());
+                        ops.push(op);
+                    }
+                    Some(_) => {}
+                    None => stored.push(value),
+                }
+            }
+            ops.sort_by_key(|op| order[op]);
+            steps.push(ops);
+        }
+        Self { steps, stored, seen }
     }
 }
 
@@ -203,8 +280,12 @@ struct Prices<'a> {
     scope: &'a Scope,
     pair: Pair,
     free: &'a HashSet<Value>,
+    /// If bytes count most: the values that would otherwise be stored, which win a tie.
+    instead_of: Option<Vec<Value>>,
     /// False where a stored value only stays in a register.
     on_tape: bool,
+    /// Whether the tape lasts beyond one iteration of a loop around the block.
+    lasts: bool,
     run_anyway: HashSet<Op>,
     may_copy: &'a dyn Fn(Op) -> bool,
     snapshots: Snapshots,
@@ -223,7 +304,10 @@ impl Prices<'_> {
         } else if ops.iter().any(|&op| is_loop(op)) {
             IMPOSSIBLE / 64
         } else if self.run_anyway.contains(&op) {
-            ops.into_iter().map(cut::work).sum()
+            // The sine comes almost free with the cosine that is its slope. A short-lived tape is cheaper still.
+            let is_with_cosine =
+                op.is("math.sin") && self.lasts && op.operand(0).users().any(|user| user.is("math.cos"));
+            if is_with_cosine { 8 } else { ops.into_iter().map(cut::work).sum() }
         } else {
             0
         }
@@ -258,6 +342,9 @@ impl Costs for Prices<'_> {
         let is_backward_only = base_pointer(value).defining_op().is_some_and(|op| op.has_attr(BACKWARD_ONLY));
         Some(if is_backward_only || crate::stacks::is_extreme(value) || !storage::can_store(owner, value.ty()) {
             IMPOSSIBLE
+        } else if let Some(stored) = &self.instead_of {
+            let bytes = value.ty().size().unwrap_or(8) as u64;
+            cost_on_tape(bytes).max(WORK_PER_BYTE * bytes) + u64::from(!stored.contains(&value))
         } else if self.on_tape {
             cost_on_tape(value.ty().element().size().unwrap_or(8) as u64) * cut::elements(value.ty())
         } else {
@@ -266,7 +353,8 @@ impl Costs for Prices<'_> {
     }
 
     fn of_recomputing(&mut self, op: Op) -> (u64, Option<(usize, u64)>) {
-        let cost = self.of_running_again(op);
+        let is_from_copy = self.instead_of.is_some() && self.scope.twins.iter().any(|twin| op.contains(twin.copy));
+        let cost = if is_from_copy { IMPOSSIBLE } else { self.of_running_again(op) };
         let may_copy = cost == IMPOSSIBLE && op.is("llvm.load") && (self.may_copy)(op);
         match may_copy.then(|| self.snapshots.offer(self.scope, op)).flatten() {
             Some(copy) => (cut::work(op), Some(copy)),

@@ -12,7 +12,7 @@ use crate::backward::Scope;
 use crate::loops::Counting;
 use crate::memory::allocated_bytes;
 use crate::memory::{ALLOCATES, base_pointer};
-use crate::state::{exact_span, runs};
+use crate::state::{exact_span, is_available_at, runs};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
 use qopt_analysis::{Access, AccessKind, Analysis, Conditions, Formula, Moments, Poly};
@@ -223,14 +223,24 @@ impl Snapshots {
         let moments = Moments { within: nest, relation: Formula::TRUE };
         let may_reach = |write: &&Access| {
             let mut conditions = Conditions::default();
-            !self.analysis.independence(access, write, &moments, &mut conditions) || !conditions.is_empty()
+            !is_newer(write.base, access.base)
+                && (!self.analysis.independence(access, write, &moments, &mut conditions) || !conditions.is_empty())
         };
         Some(writes.as_ref()?.iter().filter(may_reach).cloned().collect())
     }
 }
 
+/// Whether `pointer` is null or memory that was allocated when `other` existed already, which it therefore is not.
+fn is_newer(pointer: Value, other: Value) -> bool {
+    let Some(op) = pointer.defining_op() else { return false };
+    if op.is("scf.if") {
+        return op.blocks().into_iter().all(|arm| is_newer(arm.terminator().operand(pointer.position()), other));
+    }
+    op.is("llvm.mlir.zero") || (op.has_attr(ALLOCATES) || op.is("ad.tape_alloc")) && is_available_at(other, op)
+}
+
 /// Whether an op writes only what the engine stores.
-fn is_tape(op: Op) -> bool {
+pub(crate) fn is_tape(op: Op) -> bool {
     op.has_attr(SNAPSHOT) || op.attr(ALIAS).and_then(Attr::as_ints).is_some_and(|ids| ids.iter().all(|&id| id < 0))
 }
 

@@ -2,10 +2,11 @@
 //! overwritten later.
 
 use crate::backward::{Scope, short_lived_source};
+use crate::loops::{copy_before, is_fixed};
 use crate::memory::{allocated_bytes, base_pointer, has_fixed_size, is_structured};
 use crate::prune::slot_partners;
 use qopt_analysis::{Access, AccessKind, Analysis, Poly};
-use qopt_ir::{Block, Builder, ForOp, HashSet, IntPredicate, Op, Value};
+use qopt_ir::{Block, Builder, ForOp, HashSet, IntPredicate, Op, Value, ValueMap};
 
 enum Extent {
     /// All of a stack or tape allocation.
@@ -47,7 +48,7 @@ fn is_allocation(value: Value) -> Option<Op> {
     value.defining_op().filter(|op| matches!(op.name(), "llvm.alloca" | "ad.tape_alloc"))
 }
 
-fn is_available_at(value: Value, op: Op) -> bool {
+pub(crate) fn is_available_at(value: Value, op: Op) -> bool {
     value
         .block()
         .ancestor_of(op)
@@ -70,7 +71,7 @@ impl State {
             if !op.name().starts_with("llvm.")
                 || op.is("llvm.alloca")
                 || op.is("llvm.call")
-                || op.has_attr(crate::snapshots::SNAPSHOT)
+                || crate::snapshots::is_tape(op)
                 || (op.is("llvm.load") && is_lasting(op))
             {
                 continue;
@@ -112,8 +113,7 @@ impl State {
     /// The span must not reach beyond what the access touches, so no branch around it may depend on the iteration.
     fn add_span(&mut self, start: Value, access: &Access, within: Op) -> Option<()> {
         let mut branches = access.op.ancestors().take_while(|&op| op != within).filter(|op| op.is("scf.if"));
-        let (offset, size) =
-            access.bytes.as_ref().filter(|_| branches.all(|op| !op.operand(0).is_defined_inside(within)))?;
+        let (offset, size) = access.bytes.as_ref().filter(|_| branches.all(|op| is_fixed(op.operand(0), within)))?;
         let exact = exact_span(&mut self.analysis, access, within);
         let (from, to) = exact.or_else(|| self.analysis.span(offset, size, within))?;
         // What is only read may be memory that cannot be written, unless something else writes it.
@@ -152,15 +152,17 @@ fn is_written_through(pointer: Value) -> bool {
 
 /// Conditions, known before the loop, without which an access in it does not run.
 pub(crate) fn runs(b: &Builder, access: Op, within: Op) -> impl Iterator<Item = Value> {
-    let is_known = move |value: Value| !value.is_defined_inside(within);
+    let known = move |value: Value| is_fixed(value, within).then(|| copy_before(within, value, &mut ValueMap::new()));
     let path = std::iter::successors(Some(access), |op| op.parent()).take_while(move |&op| op != within);
     path.filter_map(move |op| match op.parent()?.cast::<ForOp>() {
-        Some(around) => (is_known(around.lower()) && is_known(around.upper()) && is_known(around.step()))
-            .then(|| b.cmpi(IntPredicate::Ne, b.trip_count(around), b.zero(b.i64()))),
-        None => op
-            .parent()
-            .filter(|op| op.is("scf.if"))
-            .map(|branch| if op.block() == branch.body() { branch.operand(0) } else { b.not(branch.operand(0)) }),
+        Some(around) => {
+            let [lower, upper] = [known(around.lower())?, known(around.upper())?];
+            Some(b.cmpi(if around.is_unsigned() { IntPredicate::Ult } else { IntPredicate::Slt }, lower, upper))
+        }
+        None => {
+            let branch = op.parent().filter(|op| op.is("scf.if"))?;
+            known(branch.operand(0)).map(|test| if op.block() == branch.body() { test } else { b.not(test) })
+        }
     })
 }
 
@@ -171,7 +173,7 @@ pub(crate) fn exact_span(analysis: &mut Analysis, access: &Access, within: Op) -
     let (mut from, mut to) = (offset.clone(), offset + size);
     for around in access.op.ancestors().take_while(|&op| within.contains(op)) {
         let controls = around.operands().into_iter().take(if around.is("scf.for") { 3 } else { 1 });
-        controls.into_iter().all(|value| !value.is_defined_inside(within)).then_some(())?;
+        controls.into_iter().all(|value| is_fixed(value, within)).then_some(())?;
         let Some(around) = around.cast::<ForOp>() else {
             around.is("scf.if").then_some(())?;
             continue;

@@ -5,12 +5,14 @@
 
 use crate::backward::Pair;
 use crate::calls::USES_TAPE;
-use crate::loops::{Counting, carry_through, filler};
+use crate::loops::{Counting, carry_through, copy_before, filler, is_fixed};
 use crate::memory::BACKWARD_ONLY;
+use crate::repeats::{self, REPEATS};
+use crate::thrift::SPARE;
 use crate::{Reversal, stacks};
 use qopt_ad::attributes::ALIAS;
 use qopt_ad::{TAPE_ALIGNMENT, TapeBuilder};
-use qopt_ir::{Attr, Block, Builder, ForOp, IfOp, Op, Type, Value, ValueMap, WhileOp};
+use qopt_ir::{Attr, Block, Builder, ForOp, IfOp, Op, Symbols, Type, Value, ValueMap, WhileOp};
 
 /// Whether a branch, loop or function can store values of this type.
 pub(crate) fn can_store(owner: Op, ty: Type) -> bool {
@@ -89,6 +91,27 @@ pub(crate) struct Record(Vec<Slot>);
 pub(crate) struct TapeArray {
     pub(crate) address: Value,
     pub(crate) stride: Value,
+}
+
+/// The array in which a counted loop stores one value.
+struct Column {
+    op: ForOp,
+    slot: Slot,
+    array: Value,
+}
+
+impl Column {
+    fn address(&self, b: &Builder, counter: Value) -> Value {
+        b.element_at(self.array, self.slot.in_memory, Counting::new(self.op).iteration(b, counter))
+    }
+
+    fn write(&self, b: &Builder, value: Value) {
+        self.slot.write(b, value, self.address(b, self.op.counter()));
+    }
+
+    fn read(&self, b: &Builder, counter: Value) -> Value {
+        self.slot.read(b, self.address(b, counter))
+    }
 }
 
 impl Record {
@@ -180,16 +203,34 @@ impl Reversal<'_> {
     }
 
     fn store_in_array(&mut self, op: ForOp, start: &Builder, counter: Value, value: Value) -> Value {
-        let slot = self.slot(value.ty());
-        let b = Builder::before(*op);
+        let column = self.column(op, value.ty(), None);
+        column.write(&Builder::after_definition(value).at(value.location()), value);
+        column.read(start, counter)
+    }
+
+    /// Stores values only if `condition`, which is fixed, holds. If not, the backward loop has them from `otherwise`.
+    pub(crate) fn store_if(
+        &mut self,
+        condition: Value,
+        op: ForOp,
+        (start, counter): (&Builder, Value),
+        values: &[Value],
+        otherwise: impl FnOnce(&Builder) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let columns: Vec<_> = values.iter().map(|value| self.column(op, value.ty(), Some(condition))).collect();
+        let write = |b: &Builder| columns.iter().zip(values).for_each(|(column, &value)| column.write(b, value));
+        Builder::before_terminator(op.body()).if_then(condition, write);
+        let read = |b: &Builder| columns.iter().map(|column| column.read(b, counter)).collect();
+        start.if_else(condition, &Type::of_all(values), read, otherwise).results()
+    }
+
+    fn column(&mut self, op: ForOp, ty: Type, is_used: Option<Value>) -> Column {
+        let (slot, b) = (self.slot(ty), Builder::before(*op));
         let stride = b.int(b.i64(), slot.size());
+        let stride = is_used.map_or(stride, |is_used| b.select(is_used, stride, b.zero(b.i64())));
         let array = b.tape_alloc(b.muli(b.trip_count(op), stride));
         self.arrays.push(TapeArray { address: array, stride });
-        let address =
-            |b: &Builder, counter| b.element_at(array, slot.in_memory, Counting::new(op).iteration(b, counter));
-        let b = Builder::after_definition(value).at(value.location());
-        slot.write(&b, value, address(&b, op.counter()));
-        slot.read(start, address(start, counter))
+        Column { op, slot, array }
     }
 
     fn store_in_chain(&mut self, op: WhileOp, back: ForOp, start: &Builder, values: &[Value]) -> Vec<Value> {
@@ -216,15 +257,24 @@ fn yield_from_branch(op: IfOp, arm: Block, values: &[Value]) -> Vec<Value> {
 
 /// Replaces each allocation of the same size in every iteration by a slice of one before the loop. Its address can
 /// then be recomputed, and a rectangular nest has flat arrays.
-pub(crate) fn hoist_allocations(op: ForOp) -> Vec<TapeArray> {
+pub(crate) fn hoist_allocations(op: ForOp, symbols: &mut Symbols) -> Vec<TapeArray> {
     let (b, mut arrays) = (Builder::before(*op), vec![]);
     for allocation in op.body().ops().into_iter().filter(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY)) {
-        let Some(size) = copy_out_of(op.body(), allocation.operand(0), &mut ValueMap::new()) else { continue };
+        let Some(size) = size_before(*op, allocation) else { continue };
+        let bytes = size;
         let size = b.andi(b.addi(size, b.int(b.i64(), TAPE_ALIGNMENT - 1)), b.int(b.i64(), -TAPE_ALIGNMENT));
-        let whole = b.tape_alloc(b.muli(size, b.trip_count(op)));
+        let (trips, is_shared) = (b.trip_count(op), allocation.has_attr(REPEATS).then(|| repeats::is_long(&b, bytes)));
+        let rows = is_shared.map_or(trips, |is_shared| b.select(is_shared, b.int(b.i64(), 1), trips));
+        let whole = b.tape_alloc(b.muli(size, rows));
         let inner = Builder::before(allocation);
         let offset = inner.muli(Counting::new(op).iteration(&inner, op.counter()), size);
-        allocation.replace_with(&[inner.element_at(whole, b.i8(), offset)]);
+        let slice = inner.element_at(whole, b.i8(), offset);
+        if let Some(is_shared) = is_shared {
+            repeats::share(op, allocation, [whole, slice, bytes, is_shared], symbols);
+            continue;
+        }
+        allocation.attr(SPARE).zip(whole.defining_op()).inspect(|(spare, whole)| whole.set_attr(SPARE, *spare));
+        allocation.replace_with(&[slice]);
         arrays.push(TapeArray { address: whole, stride: size });
     }
     arrays
@@ -238,21 +288,17 @@ pub(crate) fn hoist_from_fixed_branch(op: IfOp, arm: Block) {
     }
     let b = Builder::before(*op);
     for allocation in arm.ops().into_iter().filter(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY)) {
-        let Some(size) = copy_out_of(arm, allocation.operand(0), &mut ValueMap::new()) else { continue };
+        let Some(size) = size_before(*op, allocation) else { continue };
         let is_taken = if arm == op.then_block() { op.condition() } else { b.not(op.condition()) };
         allocation.set_operand(0, b.select(is_taken, size, b.zero(size.ty())));
         allocation.move_before(*op);
     }
 }
 
-/// Computes a value of a block before the op that holds it, if it is the same each time.
-fn copy_out_of(block: Block, value: Value, copies: &mut ValueMap) -> Option<Value> {
-    if value.block() != block || copies.get(value).is_some() {
-        return Some(copies.apply(value));
-    }
-    let definition = value.defining_op().filter(|op| op.region_count() == 0 && op.is_pure())?;
-    definition.operands().into_iter().try_for_each(|operand| copy_out_of(block, operand, copies).map(drop))?;
-    Some(Builder::before(block.parent()?).clone_op(definition, copies).result(value.position()))
+/// Computes the size of an allocation before `within`, if it is the same each time.
+fn size_before(within: Op, allocation: Op) -> Option<Value> {
+    let size = allocation.operand(0);
+    is_fixed(size, within).then(|| copy_before(within, size, &mut ValueMap::new()))
 }
 
 fn uses_tape(block: Block) -> bool {

@@ -1,15 +1,18 @@
 //! The tape: a stack of chunks from which memory is taken by moving a cursor.
 //!
 //! A thread keeps its chunks between derivatives, because touching fresh pages costs more than most sweeps do.
-//! Compiled code moves the cursor itself, and calls in here only to cross a chunk's end or a deferred call.
+//! Compiled code moves the cursor itself, and calls in here only to cross the limit or a deferred call.
 
+use crate::local::{Local, at_thread_exit};
 use crate::pages::Pages;
-use std::cell::{Cell, UnsafeCell};
-use std::ptr;
+use alloc::{boxed::Box, vec, vec::Vec};
+use core::ptr;
 
 const LINE: usize = 64;
 const FIRST_CHUNK: usize = 1 << 20;
-/// Later chunks are this large at least, and ask for huge pages.
+/// The first chunk of a thread's own tape. Within one chunk, no touched memory is passed over.
+const OWN_CHUNK: usize = 1 << 26;
+/// Later chunks are this large at least.
 const LARGE_CHUNK: usize = 1 << 28;
 
 struct Deferred {
@@ -26,7 +29,7 @@ type Place = (usize, *mut u8);
 #[repr(C)]
 pub struct Tape {
     cursor: *mut u8,
-    /// The end of the current chunk, a multiple of the largest alignment.
+    /// The end of what is ready in the current chunk, a multiple of the largest alignment.
     limit: *mut u8,
     /// Releasing to a mark between here and the cursor needs no more than moving the cursor.
     floor: *mut u8,
@@ -53,8 +56,12 @@ struct Loan {
 
 impl Tape {
     fn new() -> Self {
-        let first = Pages::for_tape(FIRST_CHUNK);
-        let (cursor, limit) = (first.start, first.end());
+        Self::with_room(FIRST_CHUNK)
+    }
+
+    fn with_room(bytes: usize) -> Self {
+        let first = Pages::for_tape(FIRST_CHUNK, bytes);
+        let (cursor, limit) = (first.start, first.start.wrapping_add(first.ready));
         Self {
             cursor,
             limit,
@@ -70,9 +77,20 @@ impl Tape {
     }
 
     fn move_to(&mut self, (chunk, cursor): Place) {
-        (self.current, self.cursor, self.limit) = (chunk, cursor, self.chunks[chunk].end());
+        let pages = &mut self.chunks[chunk];
+        pages.prepare(cursor as usize - pages.start as usize);
+        (self.current, self.cursor, self.limit) = (chunk, cursor, pages.start.wrapping_add(pages.ready));
         let last_deferred = self.deferred.last().filter(|deferred| deferred.after.0 == chunk);
         self.floor = last_deferred.map_or(self.chunks[chunk].start, |deferred| deferred.after.1);
+    }
+
+    pub(crate) fn allocate(&mut self, bytes: usize) -> *mut u8 {
+        let start = self.cursor.wrapping_add(self.cursor.align_offset(LINE));
+        if bytes > self.chunks[self.current].end() as usize - start as usize {
+            return self.grow(bytes);
+        }
+        self.move_to((self.current, start.wrapping_add(bytes)));
+        start
     }
 
     fn grow(&mut self, bytes: usize) -> *mut u8 {
@@ -82,21 +100,11 @@ impl Tape {
         if self.chunks.get(next).is_none_or(|chunk| chunk.length < bytes) {
             self.chunks.truncate(next);
             let length = bytes.max(LARGE_CHUNK).checked_next_multiple_of(FIRST_CHUNK).unwrap_or(usize::MAX);
-            self.chunks.push(Pages::for_tape(length));
-            self.chunks[next].advise(libc::MADV_HUGEPAGE);
+            self.chunks.push(Pages::for_tape(length, length));
         }
         let start = self.chunks[next].start;
         // At least a line, so that a mark at a chunk's start is never also the end of its neighbour.
         self.move_to((next, start.wrapping_add(bytes.max(LINE))));
-        start
-    }
-
-    pub(crate) fn allocate(&mut self, bytes: usize) -> *mut u8 {
-        let start = self.cursor.wrapping_add(self.cursor.align_offset(LINE));
-        if bytes > self.limit as usize - start as usize {
-            return self.grow(bytes);
-        }
-        self.cursor = start.wrapping_add(bytes);
         start
     }
 
@@ -150,7 +158,7 @@ impl Tape {
 
     fn defer(&mut self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
         // Taking a byte puts the call after every earlier mark.
-        if self.cursor == self.limit {
+        if self.cursor == self.chunks[self.current].end() {
             self.grow(1);
         }
         let after = (self.current, self.cursor.wrapping_add(1));
@@ -159,17 +167,26 @@ impl Tape {
     }
 }
 
-thread_local! {
-    static OWN: UnsafeCell<Tape> = UnsafeCell::new(Tape::new());
-    static CURRENT: Cell<*mut Tape> = const { Cell::new(ptr::null_mut()) };
+static OWN: Local<Tape> = Local::new();
+static CURRENT: Local<Tape> = Local::new();
+
+#[cold]
+fn make_own_tape() -> *mut Tape {
+    unsafe extern "C" fn free(tape: *mut u8) {
+        // A later destructor may still take a derivative.
+        [&OWN, &CURRENT].iter().for_each(|local| local.set(ptr::null_mut()));
+        drop(unsafe { Box::from_raw(tape.cast::<Tape>()) });
+    }
+    let tape = Box::into_raw(Box::new(Tape::with_room(OWN_CHUNK)));
+    at_thread_exit(free, tape.cast());
+    [&OWN, &CURRENT].iter().for_each(|local| local.set(tape));
+    tape
 }
 
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_tape_current() -> *mut Tape {
-    if CURRENT.get().is_null() {
-        CURRENT.set(OWN.with(UnsafeCell::get));
-    }
-    CURRENT.get()
+    let tape = CURRENT.get();
+    if tape.is_null() { make_own_tape() } else { tape }
 }
 
 #[unsafe(no_mangle)]
@@ -192,7 +209,7 @@ pub unsafe extern "C-unwind" fn qopt_tape_switch(tape: *mut Tape) -> *mut Tape {
 /// Empties this thread's tape, after the code that used it has stopped.
 pub fn abandon() {
     if !CURRENT.get().is_null() {
-        CURRENT.set(OWN.with(UnsafeCell::get));
+        CURRENT.set(OWN.get());
         // SAFETY: it is the thread's own tape, and nothing runs on it.
         let tape = unsafe { &mut *CURRENT.get() };
         tape.release(tape.chunks[0].start);
@@ -206,10 +223,10 @@ pub extern "C" fn qopt_tape_lend(count: usize) -> *const Box<Tape> {
     unsafe { (*qopt_tape_current()).lend(count) }
 }
 
-/// Takes `bytes` that do not fit in the current chunk.
+/// Takes `bytes` that do not fit below the limit.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_tape_grow(tape: &mut Tape, bytes: usize) -> *mut u8 {
-    tape.grow(bytes)
+    tape.allocate(bytes)
 }
 
 /// A null mark releases a tape from `qopt_tape_create` whole.
@@ -221,6 +238,25 @@ pub extern "C" fn qopt_tape_release(tape: &mut Tape, mark: *mut u8) {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn qopt_tape_defer(tape: &mut Tape, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
     tape.defer(function, argument)
+}
+
+/// The rows that the iterations of a loop fill.
+#[repr(C)]
+pub struct Rows {
+    next: *mut u8,
+    previous: *mut u8,
+}
+
+/// Where the row that was just filled is kept: in the one before, if they are equal.
+///
+/// # Safety
+/// The rows must be `bytes` long. The previous one may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn qopt_tape_share(rows: &mut Rows, bytes: usize) -> *mut u8 {
+    if rows.previous.is_null() || unsafe { libc::memcmp(rows.previous.cast(), rows.next.cast(), bytes) } != 0 {
+        *rows = Rows { previous: rows.next, next: unsafe { (*qopt_tape_current()).allocate(bytes) } };
+    }
+    rows.previous
 }
 
 #[cfg(test)]
@@ -256,6 +292,14 @@ mod tests {
         assert_eq!(tape.bytes_since(mark), 2 + 2048);
         tape.release(mark);
         assert_eq!(tape.workers[1].cursor, tape.workers[1].chunks[0].start);
+    }
+
+    #[test]
+    fn the_limit_moves_within_a_chunk() {
+        let mut tape = Tape::with_room(OWN_CHUNK);
+        let (first, second) = (tape.allocate(5 << 20), tape.allocate(1 << 20));
+        assert_eq!(second, first.wrapping_add(5 << 20));
+        assert_eq!(tape.limit, first.wrapping_add(8 << 20));
     }
 
     #[test]

@@ -1,34 +1,44 @@
 //! Decides how a long loop is cut into segments, and keeps the snapshots from which they are run again.
 //!
-//! While the loop's whole tape is expected to fit the budget, segments are only ever longer and all are kept. After
-//! that, each starts with a snapshot of the loop's state, and its tape is dropped when the next begins. Segments are
+//! While the rest of the loop's tape is expected to fit its allowance, segments are only ever longer and all are kept.
+//! Otherwise each starts with a snapshot of the loop's state, and its tape is dropped when the next begins. These are
 //! sized so that their tape and all the snapshots are about equally large, which makes the sum least.
+//!
+//! The allowance is the user's budget. By default it is also no more than the tape would take without its *spare*
+//! values, which are stored only because that is faster than recomputing them.
 
 use crate::arena::{Tape, qopt_tape_current};
-use std::ptr;
-use std::sync::OnceLock;
+use alloc::{boxed::Box, vec, vec::Vec};
+use core::ffi::CStr;
+use core::ptr;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 const DEFAULT_BUDGET: usize = 256 << 20;
+/// A tape up to this size keeps its spare values.
+const MODEST: usize = 1 << 20;
 /// A segment's tape may be this large whatever the budget, since shorter ones would save nothing.
 const SMALLEST_SEGMENT: usize = 1 << 18;
 /// How much longer than all before it a segment may be, while the size of an iteration is still a guess.
 const GROWTH: usize = 7;
 
-fn budget() -> usize {
-    static BUDGET: OnceLock<usize> = OnceLock::new();
-    *BUDGET.get_or_init(|| {
-        let Some(text) = std::env::var_os("QOPT_TAPE_BUDGET") else { return DEFAULT_BUDGET };
-        text.to_str().and_then(parse_size).unwrap_or_else(|| {
-            qopt_failure::stop(
-                None,
-                format_args!("QOPT_TAPE_BUDGET is {text:?}, and should be a size such as 500M or 4G"),
-            )
-        })
-    })
+/// The user's, if there is one.
+fn budget() -> Option<usize> {
+    const UNREAD: usize = usize::MAX;
+    const UNSET: usize = UNREAD - 1;
+    static BUDGET: AtomicUsize = AtomicUsize::new(UNREAD);
+    if BUDGET.load(Ordering::Relaxed) == UNREAD {
+        let text = unsafe { libc::getenv(c"QOPT_TAPE_BUDGET".as_ptr()).as_ref().map(|text| CStr::from_ptr(text)) };
+        let parse = |text: &CStr| match text.to_str().ok().and_then(parse_size) {
+            Some(bytes) => bytes.min(UNSET - 1),
+            None => crate::stop(format_args!("QOPT_TAPE_BUDGET is {text:?}, and should be a size such as 500M or 4G")),
+        };
+        BUDGET.store(text.map_or(UNSET, parse), Ordering::Relaxed);
+    }
+    Some(BUDGET.load(Ordering::Relaxed)).filter(|&bytes| bytes != UNSET)
 }
 
 fn parse_size(text: &str) -> Option<usize> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
+    let digits = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let power = ["", "K", "M", "G", "T"].iter().position(|unit| unit.eq_ignore_ascii_case(&text[digits.len()..]))?;
     digits.parse::<usize>().ok()?.checked_mul(1 << (10 * power))
 }
@@ -55,6 +65,12 @@ pub struct Schedule {
     is_safe: bool,
     segments: Vec<Segment>,
     recorded_bytes: usize,
+    /// The snapshots, and the tapes that were not dropped.
+    held_bytes: usize,
+    /// What an iteration stores that it need not.
+    spare_bytes: usize,
+    /// Whether each iteration stores just the least that the forward loop states, so that nothing has to be guessed.
+    is_even: bool,
     /// The state and the end of the tape as the backward sweep found them, once a segment has run again.
     resumed: Option<(Vec<u8>, *mut u8)>,
 }
@@ -76,21 +92,32 @@ impl Schedule {
     fn plan(&self, done: usize, total: Option<usize>, least_bytes: usize) -> (usize, bool) {
         let each = (self.recorded_bytes / done.max(1)).max(least_bytes).max(1);
         let left = total.map_or(usize::MAX, |total| total - done);
-        let length = left.min((done * GROWTH).max(1));
-        let expected = self.recorded_bytes.saturating_add(total.map_or(length, |_| left).saturating_mul(each));
+        let length = if self.is_even { left } else { left.min((done * GROWTH).max(1)) };
+        let ahead = total.map_or(length, |_| left);
+        let rest = ahead.saturating_mul(each);
+        let expected = self.recorded_bytes.saturating_add(rest);
         // A loop of unknown length leaves half of the budget for its snapshots.
-        let fits = expected <= if total.is_some() { budget() } else { budget() / 2 };
-        let balanced = (expected as f64 * self.state_bytes() as f64 / 2.0).sqrt() as usize;
-        let saves_memory = 3 * balanced.max(SMALLEST_SEGMENT) < expected;
-        if fits || !self.is_safe || !saves_memory {
+        let mut allowance = budget().unwrap_or(DEFAULT_BUDGET) / if total.is_some() { 1 } else { 2 };
+        if budget().is_none() {
+            allowance =
+                allowance.min(expected.saturating_sub(self.spare_bytes.saturating_mul(done + ahead)).max(MODEST));
+        }
+        if expected <= allowance || !self.is_safe {
             return (length, false);
         }
-        (length.min((balanced.max(SMALLEST_SEGMENT) / each).max(1)), true)
+        let balanced = (expected as u128 * self.state_bytes() as u128 / 2).isqrt() as usize;
+        let segment = balanced.max(SMALLEST_SEGMENT);
+        // Keeping the end of the tape saves running it again, which matters only if it is a fair share.
+        let rest_fits = self.held_bytes.saturating_add(rest) < allowance.saturating_sub(2 * segment.max(each));
+        if rest_fits && allowance > expected / 8 || 3 * segment >= expected {
+            return (length, false);
+        }
+        (length.min((segment / each).max(1)), true)
     }
 }
 
 #[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_checkpoint_begin() -> Box<Schedule> {
+pub extern "C-unwind" fn qopt_checkpoint_begin(spare_bytes: usize, is_even: usize) -> Box<Schedule> {
     let (forward, state, segments, resumed) = Default::default();
     Box::new(Schedule {
         tape: qopt_tape_current(),
@@ -99,6 +126,9 @@ pub extern "C-unwind" fn qopt_checkpoint_begin() -> Box<Schedule> {
         is_safe: true,
         segments,
         recorded_bytes: 0,
+        held_bytes: 0,
+        spare_bytes,
+        is_even: is_even != 0,
         resumed,
     })
 }
@@ -142,7 +172,9 @@ pub unsafe extern "C-unwind" fn qopt_checkpoint_run(
         let mark = unsafe { (*tape).mark() };
         let mut segment = Segment { start: done, end: done + length, record: ptr::null_mut(), continues: 0, snapshot };
         unsafe { forward(context, &mut segment) };
-        schedule.recorded_bytes += unsafe { (*tape).bytes_since(mark) };
+        let bytes = unsafe { (*tape).bytes_since(mark) };
+        schedule.recorded_bytes += bytes;
+        schedule.held_bytes += if is_dropped { schedule.state_bytes() } else { bytes };
         let continues = segment.continues != 0;
         if is_dropped && continues {
             segment.record = ptr::null_mut();

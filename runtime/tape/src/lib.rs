@@ -1,13 +1,37 @@
 //! What derivatives need at run time.
+//!
+//! `arena`, `checkpoint`, `local` and `pages` are part of the lean runtime too, so they do without `std`.
+
+extern crate alloc;
 
 mod arena;
 mod checkpoint;
+mod local;
 mod pages;
 mod polygamma;
 mod shadow;
 
 pub use arena::abandon;
-pub use pages::use_memory;
+
+use std::sync::OnceLock;
+
+/// How to take memory and how to give it back.
+type Source = (fn(usize) -> *mut u8, fn(*mut u8));
+
+static SOURCE: OnceLock<Source> = OnceLock::new();
+
+/// Makes tapes from now on lie in other memory than the system's, such as a GPU can reach.
+pub fn use_memory(reserve: fn(usize) -> *mut u8, release: fn(*mut u8)) {
+    SOURCE.get_or_init(|| (reserve, release));
+}
+
+fn other_memory() -> Option<Source> {
+    SOURCE.get().copied()
+}
+
+fn stop(reason: std::fmt::Arguments) -> ! {
+    qopt_failure::stop(None, reason)
+}
 
 /// The name and address of each function that compiled code may call.
 pub fn symbols() -> Vec<(&'static str, *const ())> {
@@ -22,6 +46,7 @@ pub fn symbols() -> Vec<(&'static str, *const ())> {
         arena::qopt_tape_grow,
         arena::qopt_tape_release,
         arena::qopt_tape_defer,
+        arena::qopt_tape_share,
         checkpoint::qopt_checkpoint_begin,
         checkpoint::qopt_checkpoint_add_state,
         checkpoint::qopt_checkpoint_avoid,

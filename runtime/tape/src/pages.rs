@@ -1,26 +1,23 @@
 //! Address space from the system. A page costs memory only once it is touched.
 
-use std::ptr;
-use std::sync::OnceLock;
+use core::ffi::CStr;
+use core::ptr;
 
-type Reserve = fn(usize) -> *mut u8;
-type Release = fn(*mut u8);
-
-/// How to take memory and give it back, if not from the system.
-static SOURCE: OnceLock<(Reserve, Release)> = OnceLock::new();
-
-/// Makes tapes from now on lie in other memory, such as a GPU can reach.
-pub fn use_memory(reserve: Reserve, release: Release) {
-    SOURCE.get_or_init(|| (reserve, release));
-}
-
+const HUGE_PAGE: usize = 2 << 20;
 /// Vector code may touch a few elements after the end. A whole huge page keeps the mapping aligned to one.
-const SLACK: usize = 2 << 20;
+const SLACK: usize = HUGE_PAGE;
+/// Beside this much memory, a huge page that is partly used is a negligible waste.
+const VAST: usize = 64 << 20;
+/// Linux's number for merging small pages into huge ones at once. Before 6.1 it is refused, and they merge later.
+const MADV_COLLAPSE: libc::c_int = 25;
 
 pub struct Pages {
     pub start: *mut u8,
     pub length: usize,
-    release: Option<Release>,
+    /// How many bytes may be used without a call of [`Pages::prepare`].
+    pub ready: usize,
+    /// How to give them back, if not to the system.
+    release: Option<fn(*mut u8)>,
 }
 
 impl Pages {
@@ -31,29 +28,40 @@ impl Pages {
             libc::mmap(ptr::null_mut(), length.saturating_add(SLACK), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
         };
         if start == libc::MAP_FAILED {
-            let cause = std::io::Error::last_os_error();
-            qopt_failure::stop(None, format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
+            let cause = unsafe { CStr::from_ptr(libc::strerror(*libc::__errno_location())) };
+            let cause = cause.to_str().unwrap_or_default();
+            crate::stop(format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
         }
-        Self { start: start.cast(), length, release: None }
+        Self { start: start.cast(), length, ready: length.min(HUGE_PAGE), release: None }
     }
 
-    pub fn for_tape(length: usize) -> Self {
-        match SOURCE.get() {
-            // Launch after launch asks for the same large stretch and keeps a little of it.
-            Some(&(reserve, release)) => {
-                Self { start: reserve(2 * length + SLACK), length: 2 * length, release: Some(release) }
-            }
-            None => Self::reserve(length, "the tape"),
-        }
+    /// The system is asked for `wanted` bytes. Other memory is dearer, and is asked for `needed`.
+    pub fn for_tape(needed: usize, wanted: usize) -> Self {
+        let Some((reserve, release)) = crate::other_memory() else { return Self::reserve(wanted, "the tape") };
+        // Launch after launch asks for the same large stretch and keeps a little of it.
+        let length = 2 * needed;
+        Self { start: reserve(length + SLACK), length, ready: length, release: Some(release) }
     }
 
     pub fn end(&self) -> *mut u8 {
         self.start.wrapping_add(self.length)
     }
 
+    /// Makes more than `used` bytes ready, if there are more. Only the huge pages that they fill are asked for.
+    pub fn prepare(&mut self, used: usize) {
+        if used < self.ready || self.ready == self.length {
+            return;
+        }
+        let (current, filled) = (self.ready - HUGE_PAGE, used / HUGE_PAGE * HUGE_PAGE);
+        let is_creeping = filled == self.ready && used > VAST;
+        self.advise(0, if is_creeping { self.length } else { filled }, libc::MADV_HUGEPAGE);
+        self.advise(current, HUGE_PAGE, MADV_COLLAPSE);
+        self.ready = if is_creeping { self.length } else { self.length.min(filled + HUGE_PAGE) };
+    }
+
     /// Advice may be ignored.
-    pub fn advise(&self, advice: libc::c_int) {
-        unsafe { libc::madvise(self.start.cast(), self.length, advice) };
+    pub fn advise(&self, offset: usize, length: usize, advice: libc::c_int) {
+        unsafe { libc::madvise(self.start.wrapping_add(offset).cast(), length, advice) };
     }
 }
 

@@ -49,7 +49,7 @@ pub extern "C" fn qopt_shadow_clear(first: usize, count: usize) {
         for window in windows {
             let mut lineage = std::iter::successors(Some(window), |window| Some(&windows[window.parent?]));
             if lineage.any(|window| (first..first + count).contains(&window.direction)) {
-                window.pages.advise(libc::MADV_DONTNEED);
+                window.pages.advise(0, window.pages.length, libc::MADV_DONTNEED);
             }
         }
     });

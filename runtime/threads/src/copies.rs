@@ -1,7 +1,7 @@
 //! Adds the workers' copies of an array to the array, in the workers' order.
 
-use std::ops::Add;
-use std::ptr::with_exposed_provenance_mut;
+use core::ops::Add;
+use core::ptr::with_exposed_provenance_mut;
 
 /// In elements.
 const GRAIN: usize = 4096;
@@ -14,11 +14,11 @@ where
     T: Copy + Default + PartialEq + Add<Output = T>,
 {
     let (array, copies) = (array.expose_provenance(), copies.expose_provenance());
-    crate::parallel_for(bytes / size_of::<T>(), GRAIN, |range| {
+    crate::ranges::parallel_for(bytes / size_of::<T>(), GRAIN, |range| {
         for copy in 0..count {
             let from = with_exposed_provenance_mut::<T>(copies + copy * pitch);
             // SAFETY: the caller's promise. Ranges are disjoint.
-            let terms = unsafe { std::slice::from_raw_parts(from.add(range.start), range.len()) };
+            let terms = unsafe { core::slice::from_raw_parts(from.add(range.start), range.len()) };
             let to = with_exposed_provenance_mut::<T>(array).wrapping_add(range.start);
             let add = |index: usize, term: T| unsafe {
                 to.wrapping_add(index).write_unaligned(to.wrapping_add(index).read_unaligned() + term);

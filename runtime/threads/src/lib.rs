@@ -3,61 +3,26 @@
 //! `OMP_NUM_THREADS` sets the thread count; the default is the cores that the process may use.
 //! The calling thread takes part. A loop started while another is running, whether from inside it
 //! or from another thread, runs on its caller alone.
+//!
+//! The modules are part of the lean runtime too, so they do without `std`.
 #![allow(unsafe_code)]
 
 mod copies;
 mod pool;
+mod ranges;
 
-use std::ffi::c_void;
-use std::ops::Range;
+pub use ranges::{parallel_for, qopt_parallel_for, qopt_thread_count, thread_count};
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// More pieces than threads, so that a thread that is held up leaves its share to the others.
-const PIECES_PER_THREAD: usize = 8;
-const MAX_THREADS: usize = 1024;
-
-/// How many threads a parallel loop may use, its caller included.
-pub fn thread_count() -> usize {
-    static COUNT: OnceLock<usize> = OnceLock::new();
-    *COUNT.get_or_init(|| {
-        let setting = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
-        requested_threads(&setting).unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
-    })
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// OpenMP allows a list with one count for each level of nesting; only the first applies here.
-fn requested_threads(setting: &str) -> Option<usize> {
-    let count: usize = setting.split(',').next()?.trim().parse().ok()?;
-    (count > 0).then_some(count.min(MAX_THREADS))
-}
-
-/// Calls `body` on disjoint ranges that cover `0..count`, and returns when all have finished.
-///
-/// Every range starts at a multiple of `grain`. Choose a grain worth a few microseconds: a loop of
-/// one grain never leaves the calling thread.
-pub fn parallel_for(count: usize, grain: usize, body: impl Fn(Range<usize>) + Sync) {
-    run_ranges(count, grain.max(1), &body);
-}
-
-fn run_ranges(count: usize, grain: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
-    if count == 0 {
-        return;
-    }
-    if count <= grain || thread_count() == 1 {
-        return body(0..count);
-    }
-    let piece = count.div_ceil(grain).div_ceil(thread_count() * PIECES_PER_THREAD) * grain;
-    let next = AtomicUsize::new(0);
-    pool::share(&|| {
-        loop {
-            let start = next.fetch_add(piece, Ordering::Relaxed);
-            if start >= count {
-                break;
-            }
-            body(start..count.min(start + piece));
-        }
-    });
+/// Runs `work`, and says whether it ended without a panic.
+fn survives(work: &dyn Fn()) -> bool {
+    catch_unwind(AssertUnwindSafe(work)).is_ok()
 }
 
 /// `task(0), …, task(count - 1)`, in order, so that a sum of them is the same on any thread count.
@@ -69,31 +34,6 @@ pub fn parallel_map<T: Send + Sync>(count: usize, task: impl Fn(usize) -> T + Sy
         }
     });
     slots.into_iter().filter_map(OnceLock::into_inner).collect()
-}
-
-/// [`parallel_for`] for compiled code: calls `body(context, begin, end)`.
-///
-/// # Safety
-/// `body` must be safe to call with `context` from several threads at once on disjoint ranges.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn qopt_parallel_for(
-    count: i64,
-    grain: i64,
-    body: unsafe extern "C-unwind" fn(*mut c_void, i64, i64),
-    context: *mut c_void,
-) {
-    let context = context.expose_provenance();
-    parallel_for(count.max(0) as usize, grain.max(1) as usize, |range| {
-        let context = std::ptr::with_exposed_provenance_mut(context);
-        // SAFETY: the caller's promise.
-        unsafe { body(context, range.start as i64, range.end as i64) }
-    });
-}
-
-/// [`thread_count`] for compiled code.
-#[unsafe(no_mangle)]
-pub extern "C" fn qopt_thread_count() -> i64 {
-    thread_count() as i64
 }
 
 /// The C entry points by name, for the JIT.
@@ -109,6 +49,7 @@ pub fn symbols() -> Vec<(&'static str, *const ())> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::sync::atomic::{AtomicUsize, Ordering};
 
     #[test]
     fn every_index_is_visited_once() {
@@ -135,12 +76,5 @@ mod tests {
         let failing = || parallel_for(64, 1, |range| assert!(!range.contains(&40)));
         assert!(std::panic::catch_unwind(failing).is_err());
         assert_eq!(parallel_map(3, |i| i), [0, 1, 2]);
-    }
-
-    #[test]
-    fn the_setting_is_read_as_openmp_reads_it() {
-        assert_eq!(requested_threads(" 4,2"), Some(4));
-        assert_eq!(requested_threads("0"), None);
-        assert_eq!(requested_threads("many"), None);
     }
 }

@@ -1,0 +1,84 @@
+//! Keeps a large tape from holding *spare* values, which are stored only because that is faster than recomputing them.
+//!
+//! A second cut, which prices bytes far higher, says which those are. The size of the tape is known only at run time:
+//!
+//! ```text
+//! for i in 0..n { y = exp(x[i]); if n is small { tape[i] = y } }
+//! for i in n..0 { y = if n is small { tape[i] } else { exp(x[i]) } }
+//! ```
+//!
+//! A loop that can be checkpointed needs no such second version. Its arrays say how much of them is spare, and the
+//! runtime drops that much of its tape.
+
+use crate::backward::Scope;
+use crate::loops::{copy_before, is_fixed};
+use crate::memory::is_loop;
+use qopt_ad::attributes::MAPPING;
+use qopt_ir::{Builder, ForOp, IntPredicate, Op, Value, ValueMap};
+
+/// Attribute on a tape allocation: how many of [`PARTS`] equal parts of it are spare.
+pub(crate) const SPARE: &str = "qopt.spare";
+const PARTS: i64 = 64;
+/// A nest keeps spare values up to this many bytes, which the caches hold.
+const MODEST: i64 = 1 << 19;
+
+/// A cheaper way to have the values that a loop stores.
+pub(crate) struct Thrift {
+    /// What has to be stored.
+    pub(crate) needed: Vec<Value>,
+    /// The ops that give the rest, in order.
+    pub(crate) ops: Vec<Op>,
+}
+
+pub(crate) fn bytes_of(values: &[Value]) -> i64 {
+    values.iter().filter_map(|value| value.ty().size()).sum()
+}
+
+/// The loops of a scope around `op`, and `op`, from the inside out. `None` if their tape is short-lived or a kernel's.
+pub(crate) fn lasting_nest(scope: &Scope, op: Op) -> Option<Vec<Op>> {
+    let around = std::iter::once(op).chain(op.ancestors()).take_while(|&op| Some(op) != scope.block.parent());
+    let nest: Vec<Op> = around.filter(|&op| is_loop(op)).collect();
+    let lasts = |op: &Op| !scope.whole.contains(&op.body()) && !op.has_attr(MAPPING);
+    nest.iter().all(lasts).then_some(nest)
+}
+
+/// Builds, before a rectangular nest, whether `bytes` for each of its innermost iterations are a modest tape.
+pub(crate) fn is_modest(nest: &[Op], bytes: i64) -> Option<Value> {
+    let outermost = *nest.last()?;
+    let loops: Vec<ForOp> = nest.iter().map(|op| op.cast()).collect::<Option<_>>()?;
+    let is_rectangular = |op: &ForOp| {
+        op.step().constant_int().is_some() && [op.lower(), op.upper()].iter().all(|&bound| is_fixed(bound, outermost))
+    };
+    loops.iter().all(is_rectangular).then_some(())?;
+    let (b, limit) = (Builder::before(outermost), MODEST / bytes);
+    let iterations = loops.into_iter().fold(b.int(b.i64(), 1), |product, op| {
+        let trips = copy_before(outermost, Builder::before(*op).trip_count(op), &mut ValueMap::new());
+        // The bounds of a loop that is never reached may be poison.
+        b.minui(
+            b.muli(product, b.minui(b.apply("llvm.freeze", &[trips]), b.int(b.i64(), limit + 1))),
+            b.int(b.i64(), limit + 1),
+        )
+    });
+    Some(b.cmpi(IntPredicate::Ule, iterations, b.int(b.i64(), limit)))
+}
+
+impl Thrift {
+    pub(crate) fn mark(&self, array: Value, stored: &[Value]) {
+        let parts = PARTS - PARTS * bytes_of(&self.needed) / bytes_of(stored);
+        array.defining_op().inspect(|op| op.set_attr(SPARE, op.context().i64_attr(parts)));
+    }
+}
+
+/// Builds, before a loop, how many spare bytes an iteration is known to store. `arrays` are its arrays and strides.
+pub(crate) fn spare_bytes(op: Op, arrays: impl Iterator<Item = (Value, Value)>) -> Value {
+    let b = Builder::before(op);
+    let is_even = |inner: &Op| inner.has_attr(SPARE) && is_fixed(inner.operand(0), op);
+    let own = op.body().ops().into_iter().filter(is_even);
+    let own = own.map(|inner| (inner.result(0), copy_before(op, inner.operand(0), &mut ValueMap::new())));
+    let spare = |(array, bytes): (Value, Value)| {
+        let parts = array.defining_op()?.attr(SPARE)?.as_int()?;
+        Some(b.muli(bytes, b.int(b.i64(), parts)))
+    };
+    let parts = arrays.chain(own).filter_map(spare).fold(b.zero(b.i64()), |sum, parts| b.addi(sum, parts));
+    b.divui(parts, b.int(b.i64(), PARTS))
+}
