@@ -7,7 +7,7 @@
 // RUN: python3 %S/Inputs/random_loops.py compare %t.shared %t.alone
 // RUN: OMP_NUM_THREADS=3 %t | cmp - %t.shared
 // The sums are grouped differently, which shows that the threads were used.
-// RUN: for f in springs nearest channels; do test "$(grep $f %t.alone)" != "$(grep $f %t.shared)" || exit 1; done
+// RUN: for f in springs rows nearest channels; do test "$(grep $f %t.alone)" != "$(grep $f %t.shared)" || exit 1; done
 
 #include <math.h>
 #include <stdio.h>
@@ -17,12 +17,23 @@ extern int enzyme_dup, enzyme_const;
 
 enum { N = 200000, M = 40 };
 static double room[2 * M], shadow[2 * M];
-static int ends[2 * N];
+static int ends[2 * N], starts[N / 2];
 
 double springs(int n, const int *end, const double *x) {
   double sum = 0;
   // CHECK-DAG: threads-tables.c:[[@LINE+1]]:{{.*}} loop shared among threads
   for (int e = 0; e < n; e++) sum += sin(x[end[2 * e]] - 0.7 * x[end[2 * e + 1]]);
+  return sum;
+}
+
+double rows(int n, const int *end, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: threads-tables.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int i = 0; i < n / 4; i++) {
+    double product = 0;
+    for (int k = starts[2 * i]; k < starts[2 * i + 1]; k++) product += k % 3 * x[end[k]];
+    sum += sin(product);
+  }
   return sum;
 }
 
@@ -54,5 +65,7 @@ int main(void) {
   for (int i = 0; i < 2 * M; i++) room[i] = cos(i);
   // Some indices are negative.
   for (int i = 0; i < 2 * N; i++) ends[i] = (long)i * i % 71 - 33;
-  PRINT(springs) PRINT(nearest) PRINT(channels)
+  // The bounds of an empty row may lie anywhere.
+  for (int i = 0; i < N / 4; i++) starts[2 * i] = i % 7 ? 8 * i : -2000000000, starts[2 * i + 1] = starts[2 * i] + i % 7;
+  PRINT(springs) PRINT(rows) PRINT(nearest) PRINT(channels)
 }

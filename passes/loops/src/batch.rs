@@ -156,7 +156,7 @@ fn separate_arrays(b: &Builder, root: ForOp) -> Option<Value> {
     }
     let bounds = |(array, extents): (&&Vec<Access>, &Vec<Extent>)| {
         let empty = vec![b.long(i64::MAX / 2), b.long(i64::MIN / 2)];
-        let offsets = extents.iter().fold(empty, |so_far, extent| extent.include(b, &facts, None, &so_far));
+        let offsets = Extent::include(extents, b, &facts, None, empty);
         [0, 1].map(|end| b.offset_by(array[0].base, offsets[end]))
     };
     let bounds: Vec<[Value; 2]> = shared.iter().zip(&extents).map(bounds).collect();

@@ -1,6 +1,6 @@
 //! Shares the iterations of a derivative's outermost loops among threads, when there is enough work.
 //!
-//! Blocks of iterations are dealt out in turn. Where iterations accumulate into the same array, each worker but
+//! Each worker gets one block of iterations, or several in turn if they are uneven. Where iterations accumulate into the same array, each worker but
 //! the first gets a zeroed copy, and the copies are added in the workers' order. So the result depends on the number of threads, but
 //! not on their timing. With one worker the same code runs on the arrays themselves.
 //!
@@ -38,7 +38,7 @@ const BLOCK_UNIT: &str = "qopt.block_unit";
 const HEAVY_ITERATION: f64 = 60.0;
 /// A loop with less of its function's work is not worth the code that sharing adds.
 const LEAST_SHARE: f64 = 0.05;
-const WORK_PER_WORKER: f64 = 1e6;
+const WORK_PER_WORKER: f64 = 2e5;
 
 struct Plan {
     root: ForOp,
@@ -65,11 +65,17 @@ pub fn share_loops(function: Function, always: bool, symbols: &mut Symbols) {
     roots.retain(|root| !root.ancestors().any(|around| around.has_attr(WORKERS)));
     let total: f64 = roots.iter().copied().map(scalar_nest).sum();
     roots.retain(|&root| always || scalar_nest(root) > LEAST_SHARE * total && may_be_large(root));
+    let mut shared = vec![];
     for root in roots {
+        // The segments of a checkpointed loop are reversed in a `while`.
+        if !always && root.ancestors().any(|around| around.is("scf.while")) && !shared.contains(&root.location()) {
+            continue;
+        }
         let facts = Facts::default();
         match plan(root, &facts) {
             Ok(plan) => {
                 root.remark("loop shared among threads, if it is large enough");
+                shared.push(root.location());
                 split::split(&plan, &facts, always, symbols);
             }
             Err(missed) if qopt_ir::remarks_enabled() => missed.remark(root, "shared among threads").emit(),
@@ -86,7 +92,7 @@ fn may_be_large(root: ForOp) -> bool {
     let is_heavy =
         is_nest || ops.iter().any(|&op| is_elementary(op)) || ops.into_iter().map(of_op).sum::<f64>() > HEAVY_ITERATION;
     let is_short = constant_trips(root).is_some_and(|trips| trips < if is_nest { 4 } else { 1024 });
-    (is_heavy || is_search()) && !is_short && !root.ancestors().any(|around| around.is("scf.while"))
+    (is_heavy || is_search()) && !is_short
 }
 
 fn check_form(root: ForOp) -> Result<(), Missed> {

@@ -6,7 +6,7 @@ use crate::emit::{Build, CACHE_LINE, mark_scaffolding};
 use crate::extent::Extent;
 use crate::vectorize::cost;
 use qopt_ad::TapeBuilder;
-use qopt_ir::{Block, Builder, FloatPredicate, ForOp, IntPredicate, Symbols, Value, ValueMap};
+use qopt_ir::{Block, Builder, Call, FloatPredicate, ForOp, IntPredicate, Op, Symbols, Value, ValueMap};
 
 /// Enough blocks for each worker that uneven iterations even out, and few enough that starting one costs little.
 const BLOCKS_PER_WORKER: i64 = 16;
@@ -41,6 +41,7 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
     let owners = b.subi(workers, spared);
     let all_copies = (!copies.is_empty()).then(|| b.tape_alloc(b.muli(owners, copy_bytes)));
     let (inits, neutral) = (root.inits(), plan.reductions.neutral(b, &root.inits()));
+    let blocks_per_worker = if is_even(root) { 1 } else { BLOCKS_PER_WORKER };
 
     let work = |b: &Builder, worker| {
         let previous = tapes.map(|tapes| switch_to(b, b.load(b.ptr(), b.element_at(tapes, b.ptr(), worker))));
@@ -54,8 +55,8 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
             }
         }
         let unit = b.op("llvm.freeze").operands(&[one]).attr(BLOCK_UNIT, b.unit_attr()).value(b.i64());
-        let blocks = b.select(is_shared, b.muli(workers, b.long(BLOCKS_PER_WORKER)), one);
-        let length = round_up(b, b.addi(b.divui(count, blocks), one), unit);
+        let blocks = b.select(is_shared, b.muli(workers, b.long(blocks_per_worker)), one);
+        let length = round_up(b, share_of(b, count, blocks), unit);
         let is_first = b.cmpi(IntPredicate::Eq, worker, zero);
         let start: Vec<Value> =
             inits.iter().zip(&neutral).map(|(&init, &other)| b.select(is_first, init, other)).collect();
@@ -84,6 +85,22 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
     }
     b.tape_release(mark);
     root.replace_with(&totals);
+}
+
+/// Whether all iterations take about as long.
+fn is_even(root: ForOp) -> bool {
+    let is_fixed =
+        |op: Op, controls| op.operands().into_iter().take(controls).all(|v| qopt_reversal::is_fixed(v, *root));
+    root.body().descendants().into_iter().all(|op| match op.name() {
+        "scf.for" => is_fixed(op, 3),
+        "scf.if" => is_fixed(op, 1) || op.blocks().into_iter().all(cost::is_trivial),
+        _ => op.region_count() == 0 && op.cast::<Call>().is_none(),
+    })
+}
+
+/// The least positive length of which `parts` cover `count`.
+fn share_of(b: &Builder, count: Value, parts: Value) -> Value {
+    b.addi(b.divui(b.subi(b.maxsi(count, b.long(1)), b.long(1)), parts), b.long(1))
 }
 
 /// All that the analysis needs to know of a block of iterations is that it lies within the loop's bounds.
@@ -147,15 +164,19 @@ fn choose_workers(b: &Builder, plan: &Plan, facts: &Facts, always: bool, symbols
 fn find_bounds(b: &Builder, plan: &Plan, facts: &Facts, threads: Value) -> Vec<Value> {
     let (root, zero) = (plan.root, b.long(0));
     let over = |b: &Builder, part: Option<[Value; 2]>| -> Vec<Value> {
-        let include =
-            |so_far: Vec<Value>, extent: &Extent| extent.include(b, facts, part.map(|part| (root, part)), &so_far);
-        plan.copied.iter().flat_map(|array: &Copied| array.extents.iter().fold(vec![zero; 2], include)).collect()
+        let of =
+            |array: &Copied| Extent::include(&array.extents, b, facts, part.map(|part| (root, part)), vec![zero; 2]);
+        plan.copied.iter().flat_map(of).collect()
     };
     if !plan.copied.iter().flat_map(|array| &array.extents).any(|extent| extent.loops.contains(&root)) {
         return over(b, None);
     }
-    let length = b.addi(b.divui(b.trip_count(root), threads), b.long(1));
-    let part = |b: &Builder, worker| over(b, Some(block_bounds(b, root, b.muli(worker, length), length)));
+    // The iterations that are sure to be the first worker's need no copy.
+    let count = b.trip_count(root);
+    let skipped = if plan.spares_first_copy && is_even(root) { b.divui(count, threads) } else { zero };
+    let length = share_of(b, b.subi(count, skipped), threads);
+    let part =
+        |b: &Builder, worker| over(b, Some(block_bounds(b, root, b.addi(skipped, b.muli(worker, length)), length)));
     let widen = |b: &Builder, x: &[Value], y: &[Value]| {
         x.chunks(2).zip(y.chunks(2)).flat_map(|(x, y)| [b.minsi(x[0], y[0]), b.maxsi(x[1], y[1])]).collect()
     };
