@@ -68,12 +68,6 @@ fn survives(work: &dyn Fn()) -> bool {
     true
 }
 
-type Source = (fn(usize) -> *mut u8, fn(*mut u8));
-
-fn other_memory() -> Option<Source> {
-    None
-}
-
 /// The cores that the process may run on, or as many as its container has time for.
 fn cores() -> usize {
     let mut set = unsafe { core::mem::zeroed() };

@@ -60,7 +60,7 @@ impl Tape {
     }
 
     fn with_room(bytes: usize) -> Self {
-        let first = Pages::for_tape(FIRST_CHUNK, bytes);
+        let first = Pages::reserve(bytes, "the tape");
         let (cursor, limit) = (first.start, first.start.wrapping_add(first.ready));
         Self {
             cursor,
@@ -100,7 +100,7 @@ impl Tape {
         if self.chunks.get(next).is_none_or(|chunk| chunk.length < bytes) {
             self.chunks.truncate(next);
             let length = bytes.max(LARGE_CHUNK).checked_next_multiple_of(FIRST_CHUNK).unwrap_or(usize::MAX);
-            self.chunks.push(Pages::for_tape(length, length));
+            self.chunks.push(Pages::reserve(length, "the tape"));
         }
         let start = self.chunks[next].start;
         // At least a line, so that a mark at a chunk's start is never also the end of its neighbour.

@@ -13,22 +13,6 @@ mod shadow;
 
 pub use arena::abandon;
 
-use std::sync::OnceLock;
-
-/// How to take memory and how to give it back.
-type Source = (fn(usize) -> *mut u8, fn(*mut u8));
-
-static SOURCE: OnceLock<Source> = OnceLock::new();
-
-/// Makes tapes from now on lie in other memory than the system's, such as a GPU can reach.
-pub fn use_memory(reserve: fn(usize) -> *mut u8, release: fn(*mut u8)) {
-    SOURCE.get_or_init(|| (reserve, release));
-}
-
-fn other_memory() -> Option<Source> {
-    SOURCE.get().copied()
-}
-
 fn stop(reason: std::fmt::Arguments) -> ! {
     qopt_failure::stop(None, reason)
 }

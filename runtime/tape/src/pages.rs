@@ -16,8 +16,6 @@ pub struct Pages {
     pub length: usize,
     /// How many bytes may be used without a call of [`Pages::prepare`].
     pub ready: usize,
-    /// How to give them back, if not to the system.
-    release: Option<fn(*mut u8)>,
 }
 
 impl Pages {
@@ -32,15 +30,7 @@ impl Pages {
             let cause = cause.to_str().unwrap_or_default();
             crate::stop(format_args!("cannot reserve {length} bytes for {purpose}: {cause}"));
         }
-        Self { start: start.cast(), length, ready: length.min(HUGE_PAGE), release: None }
-    }
-
-    /// The system is asked for `wanted` bytes. Other memory is dearer, and is asked for `needed`.
-    pub fn for_tape(needed: usize, wanted: usize) -> Self {
-        let Some((reserve, release)) = crate::other_memory() else { return Self::reserve(wanted, "the tape") };
-        // Launch after launch asks for the same large stretch and keeps a little of it.
-        let length = 2 * needed;
-        Self { start: reserve(length + SLACK), length, ready: length, release: Some(release) }
+        Self { start: start.cast(), length, ready: length.min(HUGE_PAGE) }
     }
 
     pub fn end(&self) -> *mut u8 {
@@ -67,9 +57,6 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        match self.release {
-            Some(release) => release(self.start),
-            None => _ = unsafe { libc::munmap(self.start.cast(), self.length + SLACK) },
-        }
+        unsafe { libc::munmap(self.start.cast(), self.length + SLACK) };
     }
 }
