@@ -17,7 +17,7 @@ double __enzyme_autodiff(void *, ...);
 double __enzyme_fwddiff(void *, ...);
 extern int enzyme_dup, enzyme_const;
 
-enum { SIDE = 160, N = 400000 };
+enum { SIDE = 400, N = 2500000 };
 static double x[N], gradient[N], direction[N];
 
 double sum(const double *x, int side) {
@@ -77,7 +77,7 @@ static long resident_kb(void) {
   return 4 * resident;
 }
 
-// The tape keeps its pages, so they can be counted afterwards. Kept whole, each would take 6 MB or more.
+// The tape keeps its pages, so they can be counted afterwards. Kept whole, each would take 25 MB or more.
 #define CHECK(f)                                                                                        \
   for (int side = 12; side <= SIDE; side += SIDE - 12) {                                                \
     double along = 0, slope = __enzyme_fwddiff((void *)f, enzyme_dup, x, direction, enzyme_const, side); \
@@ -85,7 +85,7 @@ static long resident_kb(void) {
     __enzyme_autodiff((void *)f, enzyme_dup, x, gradient, enzyme_const, side);                          \
     for (int i = 0; i < N; i++) along += gradient[i] * direction[i];                                    \
     printf(#f " %s, with a %s tape\n", fabs(along / slope - 1) < 1e-9 ? "agrees" : "differs",           \
-           resident_kb() - before < 4500 ? "modest" : "large");                                         \
+           resident_kb() - before < 22000 ? "modest" : "large");                                         \
   }
 
 int main(void) {

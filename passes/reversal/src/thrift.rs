@@ -19,8 +19,8 @@ use qopt_ir::{Builder, ForOp, IntPredicate, Op, Value, ValueMap};
 /// Attribute on a tape allocation: how many of [`PARTS`] equal parts of it are spare.
 pub(crate) const SPARE: &str = "qopt.spare";
 const PARTS: i64 = 64;
-/// A nest keeps spare values up to this many bytes, which the caches hold.
-const MODEST: i64 = 1 << 19;
+/// A nest keeps spare values up to this many bytes, which the last level of cache holds.
+const MODEST: i64 = 16 << 20;
 
 /// A cheaper way to have the values that a loop stores.
 pub(crate) struct Thrift {
