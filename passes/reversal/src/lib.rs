@@ -16,7 +16,7 @@
 //! removed, so a sum over a loop nest leaves no forward sweep and no tape.
 //!
 //! The steps: `roles` tags the ops, `backward` builds the sweep on the forward sweep's own values, `residuals` makes
-//! those available, and `prune` clears up.
+//! those available, and `prune` clears up. `snapshots`, `repeats`, `thrift` and `checkpoints` keep the tape small.
 
 mod backward;
 mod calls;

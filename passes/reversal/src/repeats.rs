@@ -6,6 +6,8 @@
 //!
 //! The runtime compares each row with the one before, and hands that back if they are equal.
 
+use crate::backward::Scope;
+use crate::calls::USES_TAPE;
 use crate::loops::is_fixed_but_for;
 use crate::memory::base_pointer;
 use qopt_ad::TapeBuilder;
@@ -19,15 +21,18 @@ const ROWS_ID: i32 = i32::MIN + 1;
 /// Comparing fewer bytes than this costs more than storing them.
 const SHORTEST: i64 = 384;
 
-/// Whether a value that `inner` stores is such a load.
-pub(crate) fn may_repeat(value: Value, inner: ForOp, outer: Op) -> bool {
+/// Whether a value that the first loop of a nest stores is such a load.
+pub(crate) fn may_repeat(scope: &Scope, value: Value, nest: &[Op]) -> bool {
+    let (Some(inner), Some(&outer)) = (nest[0].cast::<ForOp>(), nest.get(1)) else { return false };
     let address = value.defined_by("llvm.load").map(|load| load.operand(0));
     let is_same = |value| is_fixed_but_for(value, outer, Some(inner.counter()));
     let is_overwritten = |address| {
         outer.walk().into_iter().any(|op| op.is("llvm.store") && base_pointer(op.operand(1)) == base_pointer(address))
     };
     outer.is("scf.for")
-        && !outer.has_attr(PARALLEL)
+        // The row before would be gone when a checkpointed loop runs again, and a thread's tape would not last.
+        && !scope.repeatable.contains(&outer.body())
+        && !nest.iter().any(|op| op.has_attr(PARALLEL))
         && address.is_some_and(|address| is_same(address) && !is_overwritten(address))
         && [inner.lower(), inner.upper(), inner.step()].into_iter().all(is_same)
 }
@@ -51,7 +56,11 @@ pub(crate) fn share(op: ForOp, allocation: Op, [first, slice, bytes, is_long]: [
     on_tape(next.defining_op().expect("it was loaded"));
     let own = b.select(is_long, next, slice);
     allocation.result(0).replace_uses_if(own, |used| op.contains(used.user));
-    let share = |b: &Builder| b.call_runtime(symbols, "qopt_tape_share", &[rows, bytes], Some(b.ptr())).results();
+    let share = |b: &Builder| {
+        let call = b.call_runtime(symbols, "qopt_tape_share", &[rows, bytes], Some(b.ptr()));
+        call.set_attr(USES_TAPE, b.unit_attr());
+        call.results()
+    };
     let b = Builder::before_terminator(op.body());
     let kept = b.if_else(is_long, &[b.ptr()], share, |_| vec![slice]);
     allocation.replace_with(&kept.results());

@@ -7,9 +7,8 @@ use crate::backward::{Pair, Scope, short_lived_source};
 use crate::cut::{self, Costs, IMPOSSIBLE, ops_to_recompute};
 use crate::loops::Counting;
 use crate::memory::{self, BACKWARD_ONLY, Footprints, Locals, base_pointer, is_loop, is_structured};
-use crate::repeats::{self, REPEATS};
 use crate::snapshots::{Snapshots, Twin};
-use crate::thrift::{self, Thrift, bytes_of};
+use crate::thrift::{self, Site, Thrift, bytes_of};
 use crate::{Reversal, prune, storage};
 use qopt_ad::attributes::PARALLEL;
 use qopt_ir::{Block, Builder, Diagnostic, ForOp, HashMap, HashSet, Op, Result, Symbols, Value, ValueMap};
@@ -84,39 +83,12 @@ impl Reversal<'_> {
         }
         let start = Builder::before(users[0]);
         let nest = counted.and_then(|_| thrift::lasting_nest(scope, owner)).filter(|_| self.client.may_repeat(owner));
-        let thrift = nest.as_ref().and_then(|_| self.thrift(scope, pair, &free, &stored));
-        let choice = nest.as_ref().zip(thrift.as_ref()).and_then(|(nest, thrift)| {
-            let is_checkpointed = nest.iter().any(|op| scope.repeatable.contains(&op.body()));
-            let is_part = thrift.needed.iter().all(|value| stored.contains(value));
-            (is_part && (thrift.needed.is_empty() || !is_checkpointed)).then_some(())?;
-            Some((thrift::is_modest(nest, bytes_of(&stored) - bytes_of(&thrift.needed))?, thrift))
-        });
-        let (always, first_array) = (choice.map_or(&stored, |(_, thrift)| &thrift.needed), self.arrays.len());
-        let loaded = self.store(pair, &start, counter, always, record);
-        map.insert_all(always, &loaded);
-        for (array, &value) in self.arrays[first_array..].iter().zip(always) {
-            thrift.as_ref().filter(|_| choice.is_none()).inspect(|thrift| thrift.mark(array.address, &stored));
-            // The rows before it would be gone when a checkpointed loop runs again.
-            let outer = nest.as_ref().and_then(|nest| nest.get(1)).filter(|op| !scope.repeatable.contains(&op.body()));
-            if counted.zip(outer).is_some_and(|(inner, &outer)| repeats::may_repeat(value, inner, outer)) {
-                array.address.defining_op().inspect(|op| op.set_attr(REPEATS, op.context().unit_attr()));
-            }
-        }
-        if let (Some((is_modest, thrift)), Some(op), Some(counter)) = (choice, counted, counter) {
-            owner.remark("if the loop is long, it recomputes what it can instead of storing it");
-            let spare: Vec<Value> = stored.iter().copied().filter(|value| !always.contains(value)).collect();
-            let loaded = self.store_if(is_modest, op, (&start, counter), &spare, |b| {
-                let mut copies = ValueMap::new();
-                let copies: Vec<Op> = thrift.ops.iter().map(|&op| b.clone_op(op, &mut copies)).collect();
-                copies.iter().for_each(|&copy| map.remap(copy));
-                let copy_of = |value: &Value| {
-                    let place = thrift.ops.iter().position(|&op| value.defining_op() == Some(op));
-                    copies[place.expect("a spare value is recomputed")].result(value.position())
-                };
-                spare.iter().map(copy_of).collect()
-            });
-            map.insert_all(&spare, &loaded);
-            scheduled.extend(&thrift.ops);
+        if let Some((nest, counter)) = nest.zip(counter) {
+            let thrift = self.thrift(scope, pair, &free, &stored);
+            let site = Site { pair, nest, start: &start, counter };
+            scheduled.extend(self.store_sparingly(scope, &site, &stored, thrift, &mut map));
+        } else {
+            map.insert_all(&stored, &self.store(pair, &start, counter, &stored, record));
         }
         for (user, ops) in users.into_iter().zip(schedule) {
             ops.iter().for_each(|&op| _ = Builder::before(user).clone_op(op, &mut map));

@@ -10,9 +10,11 @@
 //! A loop that can be checkpointed needs no such second version. Its arrays say how much of them is spare, and the
 //! runtime drops that much of its tape.
 
-use crate::backward::Scope;
+use crate::Reversal;
+use crate::backward::{Pair, Scope};
 use crate::loops::{copy_before, is_fixed};
 use crate::memory::is_loop;
+use crate::repeats::{self, REPEATS};
 use qopt_ad::attributes::MAPPING;
 use qopt_ir::{Builder, ForOp, IntPredicate, Op, Value, ValueMap};
 
@@ -30,6 +32,16 @@ pub(crate) struct Thrift {
     pub(crate) ops: Vec<Op>,
 }
 
+/// A counted loop whose tape lasts.
+pub(crate) struct Site<'a> {
+    pub(crate) pair: Pair,
+    /// As [`lasting_nest`] gives it.
+    pub(crate) nest: Vec<Op>,
+    /// The start of the backward loop's body, and the forward loop's counter there.
+    pub(crate) start: &'a Builder,
+    pub(crate) counter: Value,
+}
+
 pub(crate) fn bytes_of(values: &[Value]) -> i64 {
     values.iter().filter_map(|value| value.ty().size()).sum()
 }
@@ -43,7 +55,7 @@ pub(crate) fn lasting_nest(scope: &Scope, op: Op) -> Option<Vec<Op>> {
 }
 
 /// Builds, before a rectangular nest, whether `bytes` for each of its innermost iterations are a modest tape.
-pub(crate) fn is_modest(nest: &[Op], bytes: i64) -> Option<Value> {
+fn is_modest(nest: &[Op], bytes: i64) -> Option<Value> {
     let outermost = *nest.last()?;
     let loops: Vec<ForOp> = nest.iter().map(|op| op.cast()).collect::<Option<_>>()?;
     let is_rectangular = |op: &ForOp| {
@@ -62,10 +74,52 @@ pub(crate) fn is_modest(nest: &[Op], bytes: i64) -> Option<Value> {
     Some(b.cmpi(IntPredicate::Ule, iterations, b.int(b.i64(), limit)))
 }
 
-impl Thrift {
-    pub(crate) fn mark(&self, array: Value, stored: &[Value]) {
-        let parts = PARTS - PARTS * bytes_of(&self.needed) / bytes_of(stored);
-        array.defining_op().inspect(|op| op.set_attr(SPARE, op.context().i64_attr(parts)));
+impl Reversal<'_> {
+    /// Adds to `map` how the backward loop has the `stored` values. Returns the ops that it may recompute for that.
+    pub(crate) fn store_sparingly(
+        &mut self,
+        scope: &Scope,
+        site: &Site,
+        stored: &[Value],
+        thrift: Option<Thrift>,
+        map: &mut ValueMap,
+    ) -> Vec<Op> {
+        let Some(Thrift { needed, ops }) = thrift else {
+            self.store_always(scope, site, stored, 0, map);
+            return vec![];
+        };
+        // Values that depend on nothing stored fill an array, which is too much state for checkpoints to pay.
+        let is_checkpointed = !needed.is_empty() && site.nest.iter().any(|op| scope.repeatable.contains(&op.body()));
+        let has_choice = !is_checkpointed && needed.iter().all(|value| stored.contains(value));
+        let spare_bytes = bytes_of(stored) - bytes_of(&needed);
+        let Some(is_modest) = has_choice.then(|| is_modest(&site.nest, spare_bytes)).flatten() else {
+            self.store_always(scope, site, stored, PARTS * spare_bytes / bytes_of(stored), map);
+            return vec![];
+        };
+        let op: ForOp = site.nest[0].cast().expect("the loop is counted");
+        op.remark("if the loop is long, it recomputes what it can instead of storing it");
+        self.store_always(scope, site, &needed, 0, map);
+        let spare: Vec<Value> = stored.iter().copied().filter(|value| !needed.contains(value)).collect();
+        let loaded = self.store_if(is_modest, op, (site.start, site.counter), &spare, |b| {
+            let mut copies = ValueMap::new();
+            ops.iter().for_each(|&op| map.remap(b.clone_op(op, &mut copies)));
+            copies.apply_all(&spare)
+        });
+        map.insert_all(&spare, &loaded);
+        ops
+    }
+
+    fn store_always(&mut self, scope: &Scope, site: &Site, values: &[Value], spare_parts: i64, map: &mut ValueMap) {
+        let first = self.arrays.len();
+        map.insert_all(values, &self.store(site.pair, site.start, Some(site.counter), values, &mut None));
+        for (array, &value) in self.arrays[first..].iter().zip(values) {
+            let array = array.address.defining_op().expect("it was allocated");
+            if repeats::may_repeat(scope, value, &site.nest) {
+                array.set_attr(REPEATS, array.context().unit_attr());
+            } else if spare_parts > 0 {
+                array.set_attr(SPARE, array.context().i64_attr(spare_parts));
+            }
+        }
     }
 }
 

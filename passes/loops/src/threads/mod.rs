@@ -1,8 +1,8 @@
 //! Shares the iterations of a derivative's outermost loops among threads, when there is enough work.
 //!
-//! Each worker gets one block of iterations, or several in turn if they are uneven. Where iterations accumulate into the same array, each worker but
-//! the first gets a zeroed copy, and the copies are added in the workers' order. So the result depends on the number of threads, but
-//! not on their timing. With one worker the same code runs on the arrays themselves.
+//! Each worker gets one block of iterations, or several in turn if they are uneven. Where iterations accumulate into the
+//! same array, each worker but the first gets a zeroed copy, and the copies are added in the workers' order. So the result
+//! depends on the number of threads, but not on their timing. With one worker the same code runs on the arrays themselves.
 //!
 //! [`share_loops`] wraps a loop in loops over workers and blocks, which the vectoriser looks through. Afterwards
 //! [`outline`] moves the workers' loop into a function for the thread pool.
