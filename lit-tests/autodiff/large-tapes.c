@@ -89,7 +89,7 @@ static long resident_kb(void) {
   }
 
 int main(void) {
-  for (int i = 0; i < N; i++) x[i] = sin(i), direction[i] = cos(0.7 * i), gradient[i] = 1;
+  for (int i = 0; i < N; i++) x[i] = sin(i), direction[i] = cos(0.7 * i), *(volatile double *)&gradient[i] = 1;
   long before = resident_kb();
   CHECK(sum) CHECK(chain) CHECK(steps) CHECK(distinct_rows) CHECK(shared_rows)
 }
