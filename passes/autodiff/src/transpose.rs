@@ -48,6 +48,10 @@ impl Client for Transposer<'_> {
         self.may_checkpoint && (!touches_shadow || op.is("llvm.load") || op.has_attr(BACKWARD_ONLY))
     }
 
+    fn stays_on_host(&self) -> bool {
+        !self.symbols.module().has_attr(qopt_simt::ARCHITECTURE)
+    }
+
     fn linear_signature(&self, function: Function) -> (usize, usize) {
         self.linearized.tangent_counts.get(&function).copied().unwrap_or_default()
     }

@@ -84,6 +84,11 @@ pub trait Client {
         false
     }
 
+    /// Whether both sweeps are sure to run where the runtime can read their tape.
+    fn stays_on_host(&self) -> bool {
+        true
+    }
+
     /// How many of a function's last parameters, and of its last results, are linear.
     fn linear_signature(&self, _function: Function) -> (usize, usize) {
         (0, 0)

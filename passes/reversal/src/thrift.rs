@@ -114,7 +114,7 @@ impl Reversal<'_> {
         map.insert_all(values, &self.store(site.pair, site.start, Some(site.counter), values, &mut None));
         for (array, &value) in self.arrays[first..].iter().zip(values) {
             let array = array.address.defining_op().expect("it was allocated");
-            if repeats::may_repeat(scope, value, &site.nest) {
+            if self.client.stays_on_host() && repeats::may_repeat(scope, value, &site.nest) {
                 array.set_attr(REPEATS, array.context().unit_attr());
             } else if spare_parts > 0 {
                 array.set_attr(SPARE, array.context().i64_attr(spare_parts));
