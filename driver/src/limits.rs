@@ -26,8 +26,9 @@ pub fn check_text(text: &[u8], name: &str) -> Result<()> {
                 b'\\' if in_string => drop(bytes.next()),
                 b'"' => in_string = !in_string,
                 _ if in_string => {}
-                b';' => break,
-                b'/' if line.get(column + 1) == Some(&b'/') => break,
+                b';' | b'/' if byte == b';' || line.get(column + 1) == Some(&b'/') => {
+                    bytes.find(|(_, byte)| **byte == b'\r');
+                }
                 b'<' if line[..column].ends_with(b"array")
                     && line[column + 1..].trim_ascii_start().starts_with(b"index") =>
                 {

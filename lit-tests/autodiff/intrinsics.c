@@ -1,7 +1,7 @@
 // x86 intrinsics that select elements or touch memory, and complex `long double`.
 
 // RUN: qopt build -Og -march=haswell %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-4: agrees
+// CHECK-COUNT-5: agrees
 
 #include "Inputs/check.h"
 #include <complex.h>
@@ -36,7 +36,16 @@ double reduced(double *x, int n) {
   return 0.1 * rest[0] * rest[2] + 0.1 * (((__m128i)shifted)[1] & 1);
 }
 
+double fast_exp(double *x, int n) {
+  __m128 scaled = _mm_set_ps(x[3], x[2], x[1], x[0]) * 12102203.f;
+  __m128i bias = _mm_set1_epi32(1064866805), scalar = _mm_set1_epi32(lrintf(12102203.f * x[4]));
+  __m128 rounded = (__m128)_mm_add_epi32(_mm_cvtps_epi32(scaled), bias);
+  __m128 cut = (__m128)_mm_add_epi32(_mm_cvttps_epi32(scaled), bias);
+  return rounded[0] + cut[1] + ((__m128)_mm_add_epi32(scalar, bias))[2] + _mm_cvtpd_ps(_mm_loadu_pd(x + n - 2))[1];
+}
+
 int main(void) {
+  AGREE_AS_FLOAT(fast_exp);
   AGREE_AS_FLOAT(reduced);
   AGREE(masked);
   AGREE_AS_FLOAT(permuted);

@@ -1,6 +1,6 @@
 // Seeds and gradients stay with a container whose buffer the function replaces.
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-14: agrees
+// CHECK-COUNT-17: agrees
 // CHECK-NEXT: sized by its shadow: 2 40
 // CHECK-NEXT: returned: 4 160
 // CHECK-NEXT: chained: 8 1024
@@ -8,8 +8,10 @@
 
 #include "Inputs/state.h"
 #include <cstdlib>
+#include <deque>
 #include <list>
 #include <memory>
+#include <string>
 
 template <class T> struct Pair { std::vector<T> x, y; };
 template <class T, class F> void visit(Pair<T> &s, F f) {
@@ -80,6 +82,28 @@ void linked(Chain &s) {
   s.items = std::move(next);
 }
 
+struct Queue { std::deque<double> items; std::string name; };
+template <class F> void visit(Queue &s, F f) {
+  for (double &x : s.items) f(x);
+}
+void named(Queue &s) {
+  Queue next{{}, "a name too long to be kept in place"};
+  for (double x : s.items) next.items.push_back(x * s.items[0]);
+  s = std::move(next);
+}
+
+struct Reserved {
+  std::vector<double> x;
+  Reserved() { x.reserve(16), x.resize(4); }
+  Reserved(const Reserved &) : Reserved() {}
+  Reserved(Reserved &&) = default;
+};
+template <class F> void visit(Reserved &s, F f) {
+  for (double &x : s.x) f(x);
+}
+void grown_in_place(Reserved &s) { s.x.push_back(s.x[0] * s.x[1]), s.x[2] *= s.x.back(); }
+void shrunk(Reserved &s) { s.x[0] *= s.x[3], s.x.pop_back(), s.x.shrink_to_fit(); }
+
 struct Plain {
   double *x;
   int n;
@@ -139,6 +163,9 @@ int main(int count, char **) {
   FOLLOWS(row_added, rows);
   FOLLOWS(records, Cloud(), 1e-3);
   FOLLOWS(linked, Chain{std::list<double>(4)});
+  FOLLOWS(named, Queue{std::deque<double>(4)});
+  FOLLOWS(grown_in_place, Reserved());
+  FOLLOWS(shrunk, Reserved());
   FOLLOWS(exchanged, Plain(4));
   FOLLOWS(reallocated, Plain(4));
 

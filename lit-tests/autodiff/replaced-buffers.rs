@@ -1,6 +1,6 @@
 // Seeds and gradients stay with a `Vec` whose buffer the function replaces.
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-4: agrees
+// CHECK-COUNT-5: agrees
 
 use std::ffi::c_void;
 
@@ -52,6 +52,11 @@ extern "C" fn pushed(s: &mut State) {
     }
 }
 
+extern "C" fn pushed_in_place(s: &mut State) {
+    s.y.push(s.y[0] * s.x[0]);
+    s.y[1] *= s.y[3];
+}
+
 macro_rules! follows {
     ($($f:ident),*) => {$({
         let (input, seed) = (|place| (1.0 + 2.3 * place as f64).sin(), |place| 1.0 + 0.25 * place as f64);
@@ -71,5 +76,5 @@ macro_rules! follows {
 }
 
 fn main() {
-    follows!(moved, swapped, rotated, pushed);
+    follows!(moved, swapped, rotated, pushed, pushed_in_place);
 }

@@ -12,6 +12,7 @@
 
 mod analysis;
 mod derivative;
+mod disguises;
 mod library;
 mod linearize;
 mod lower_tape;

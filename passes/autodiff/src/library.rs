@@ -61,7 +61,7 @@ const MODELS: &[(Model, &[&str])] = &[
     (allocates(1, false, false), &["aligned_alloc", "memalign"]),
     (Model::Allocates { size: Size::Product, zeroed: true, plain: true }, &["calloc"]),
     (Model::Frees, &["free", "_ZdlPv*", "_ZdaPv*", "__rust_dealloc", "__rdl_dealloc", "__cxa_free_exception"]),
-    (Model::Frees, &["qopt_cuda_free"]),
+    (Model::Frees, &["qopt_cuda_free", "munmap"]),
     (Model::Finds, &[SHADOW_BY_ADDRESS]),
     (Model::Measures, &["malloc_usable_size"]),
     (Model::Pure, &[
@@ -74,12 +74,15 @@ const MODELS: &[(Model, &[&str])] = &[
         "putchar", "putc", "fputc", "fwrite", "write", "fflush", "perror", "strlen", "strcmp", "strncmp", "strchr",
         "memchr", "memcmp", "bcmp", "getenv", "atoi", "atol", "atof", "clock", "rand", "random", "drand48", "lrand48",
         "cblas_idamax", "cblas_isamax", "strrchr", "strstr", "strcasecmp", "fetestexcept", "omp_in_parallel", "getpid",
+        "warn", "warnx", "syslog", "wprintf", "fwrite_unlocked",
         "usleep", "nanosleep", "omp_get_*", "abort", "exit", "_exit", "__assert_fail", "__stack_chk_fail",
         "__errno_location", "_ZSt9terminatev", "_ZSt21__glibcxx_assert_fail*", "_ZNSo*", "_ZStls*",
         "_ZSt16__ostream_insert*", "_ZSt4endl*", "_ZSt5flush*", "_ZNKSt5ctype*", "_ZNSt6chrono*", "_ZSt11_Hash_bytes*",
         "__cxa_pure_virtual", "qopt_cuda_*", "qopt_handover_*",
     ]),
     (Model::Inactive, &[
+        "asprintf", "vasprintf", "__asprintf_chk", "vsprintf", "swprintf", "strfrom*", "gcvt", "strtok*", "strftime",
+        "_ZSt8to_chars*", "_ZNSt13basic_filebufIc*", "_ZNSt14basic_ofstreamIc*", "_ZNSt16nested_exception*",
         "sprintf", "snprintf", "vsnprintf", "__sprintf_chk", "__snprintf_chk", "strcpy", "strncpy", "strcat", "strtod",
         "strtol", "time", "clock_gettime", "gettimeofday", "srand", "srand48", "rand_r", "erand48", "fopen", "fclose",
         "__isoc23_strto*", "strtoul", "strtoll", "strtof", "strdup", "strncat", "getrusage", "__cxa_guard_*",
@@ -116,6 +119,15 @@ pub fn listed_model(symbol: &str) -> Option<Model> {
     MODELS.iter().find(|(_, names)| names.iter().any(matches)).map(|&(model, _)| model)
 }
 
+/// Whether a call is of `mmap`, for private memory at any address.
+fn is_anonymous_mapping(call: Call) -> bool {
+    const PRIVATE_AND_ANONYMOUS: i64 = 0x22;
+    matches!(call.callee(), Some("mmap" | "mmap64"))
+        && call.operand_count() == 6
+        && call.operand(0).defined_by("llvm.mlir.zero").is_some()
+        && call.operand(3).constant_int().is_some_and(|flags| flags & PRIVATE_AND_ANONYMOUS == PRIVATE_AND_ANONYMOUS)
+}
+
 fn never_returns(op: Op) -> bool {
     op.has_attr("noreturn") || op.llvm_attribute("noreturn").is_some()
 }
@@ -129,6 +141,7 @@ pub fn model_of(call: Call, rule: &str, symbols: &Symbols) -> Model {
         _ if call.has_attr(PURE) => Model::Pure,
         _ if callee.is_some_and(|callee| callee.has_attr(rule)) => Model::Custom,
         Some(model) => model,
+        None if is_anonymous_mapping(call) => allocates(1, true, false),
         None if never_returns(*call) || callee.is_some_and(|callee| never_returns(*callee)) => Model::Reads,
         None if marked(INACTIVE) => Model::Inactive,
         None => Model::Unknown,

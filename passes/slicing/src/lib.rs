@@ -21,6 +21,8 @@ mod reach;
 mod registrations;
 mod seam;
 mod simplify;
+mod strict;
+mod unions;
 mod variadics;
 
 pub use families::has_markers;
@@ -30,7 +32,8 @@ pub use seam::Seam;
 pub use simplify::simplify_whole;
 
 use dispatch::Targets;
-use qopt_ir::llvm::{Module, Result, Target};
+use families::Family;
+use qopt_ir::llvm::{Module, Result, Target, Value};
 use registrations::Registrations;
 
 /// Makes the slice of `host`, if it has any marker. The host is incomplete until [`Seam::join`].
@@ -56,28 +59,43 @@ fn make_slice(host: &Module, target: &Target) -> Result<Option<(Module, Seam)>> 
         return Ok(None);
     }
     let targets = Targets::of(host);
-    let slice = reach::copy(host, &roots, &registrations, &targets);
-    let is_caught = escapes::may_be_caught(host, &slice);
-    let seam = Seam::new(host, &slice, &roots, &targets, target)?;
+    let simplified = |hides_copies| {
+        let slice = reach::copy(host, &roots, &registrations, &targets);
+        if hides_copies {
+            unions::hide_copies(&slice);
+        }
+        let seam = simplify_slice(host, &slice, &roots, &targets, target)?;
+        Ok((slice, seam))
+    };
+    let (slice, seam) = simplified(false)?;
+    let is_differentiated = !Family::Derivative.calls(&slice).is_empty();
+    if is_differentiated && unions::has_overlays(&slice) { simplified(true).map(Some) } else { Ok(Some((slice, seam))) }
+}
 
-    models::provide(&slice, models::LIBRARY, target)?;
-    models::use_exact_remainders(&slice)?;
-    openmp::serialize(&slice, target)?;
-    addresses::separate(&slice, &targets, seam.roots());
+fn simplify_slice(host: &Module, slice: &Module, roots: &[Value], targets: &Targets, target: &Target) -> Result<Seam> {
+    let is_caught = escapes::may_be_caught(host, slice);
+    let seam = Seam::new(host, slice, roots, targets, target)?;
+
+    models::provide(slice, models::LIBRARY, target)?;
+    models::use_exact_remainders(slice)?;
+    strict::relax(slice, target)?;
+    openmp::serialize(slice, target)?;
+    addresses::separate(slice, targets, seam.roots());
     loop {
-        simplify::inline(&slice, target)?;
-        if !(addresses::call_copies(&slice) || dispatch::lower(&slice, seam.native(), &targets)?) {
+        simplify::inline(slice, target)?;
+        if !(addresses::call_copies(slice) || dispatch::lower(slice, seam.native(), targets)?) {
             break;
         }
     }
-    addresses::release(&slice, seam.roots(), target)?;
-    messages::detach_printed_floats(&slice, seam.native());
-    if variadics::lower(&slice, target)? | qopt_unwinding::lower(&slice, seam.native(), target, is_caught)? {
-        addresses::call_copies(&slice);
-        simplify::inline(&slice, target)?;
+    addresses::release(slice, seam.roots(), target)?;
+    messages::detach_printed_floats(slice, seam.native());
+    if variadics::lower(slice, target)? | qopt_unwinding::lower(slice, seam.native(), target, is_caught)? {
+        addresses::call_copies(slice);
+        simplify::inline(slice, target)?;
     }
-    simplify::finish(&slice, target)?;
-    addresses::release(&slice, seam.roots(), target)?;
+    simplify::finish(slice, target)?;
+    addresses::release(slice, seam.roots(), target)?;
+    unions::reveal_copies(slice);
     slice.verify()?;
-    Ok(Some((slice, seam)))
+    Ok(seam)
 }

@@ -49,12 +49,16 @@ pub fn lower(module: &Module, native: &Module, target: &Target, is_caught_outsid
             .map(|&copy| frame(copy, true));
         guarded.chain(receivers.into_iter().map(|function| frame(function, false))).try_for_each(Frame::rewrite)?;
         support.finish();
-        refuse_inquiries(module)?;
     }
     for function in others {
         function.calls().into_iter().for_each(|call| _ = call.into_plain_call());
         function.remove_unreachable_blocks();
         function.set_personality(None);
+    }
+    if is_needed {
+        // A function whose every call is guarded is left unused.
+        target.run_passes(module, "globaldce")?;
+        refuse_inquiries(module)?;
     }
     Ok(is_needed)
 }

@@ -37,18 +37,23 @@ const TRANSPARENT: [&str; 4] = ["__enzyme_", "cblas_", "__cxa_end_catch", "__qop
 const OUT_OF_MEMORY: [&str; 7] =
     ["bad_alloc", "bad_array", "length_error", "capacity_overflow", "handle_error", "alloc_error", "panic_nounwind"];
 
+/// The inquiries that the unwinding state answers.
+const ANSWERED: [&str; 2] = ["_ZSt17current_exceptionv", "_ZSt19uncaught_exceptionsv"];
+
 pub struct Plan<'a> {
     module: &'a Module,
     throwing: HashSet<Value>,
     jumping: HashSet<Value>,
     /// The functions that may throw on purpose, if the program goes on after that.
     giving_up: HashSet<Value>,
+    /// The functions that ask about exceptions, themselves or through a callee, and so need the state too.
+    inquiring: HashSet<Value>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(module: &'a Module, is_caught_outside: bool) -> Self {
-        let mut plan =
-            Self { module, throwing: HashSet::default(), jumping: HashSet::default(), giving_up: HashSet::default() };
+        let (throwing, jumping, giving_up, inquiring) = Default::default();
+        let mut plan = Self { module, throwing, jumping, giving_up, inquiring };
         let mut pending: Vec<Value> = module.definitions().into_iter().flat_map(Value::calls).collect();
         while let Some(call) = pending.pop() {
             let function = call.parent();
@@ -72,7 +77,18 @@ impl<'a> Plan<'a> {
                     .extend(function.call_sites().into_iter().filter(|&call| plan.may_throw(call)).map(Value::parent));
             }
         }
+        let mut pending: Vec<Value> = ANSWERED.iter().filter_map(|name| module.function(name)).collect();
+        while let Some(function) = pending.pop() {
+            let callers = function.call_sites().into_iter().map(Value::parent);
+            pending
+                .extend(callers.filter(|&caller| caller.linkage() != Linkage::Weak && plan.inquiring.insert(caller)));
+        }
         plan
+    }
+
+    /// Whether a call must be guarded where its caller is.
+    pub fn needs_state(&self, call: Value) -> bool {
+        self.may_throw(call) || self.may_jump(call) || self.inquiring.contains(&call.callee())
     }
 
     pub fn may_throw(&self, call: Value) -> bool {
@@ -121,6 +137,7 @@ impl<'a> Plan<'a> {
             .into_iter()
             .filter(|&call| {
                 (has_setjmp && self.may_jump(call))
+                    || self.inquiring.contains(&call.callee())
                     || self.would_leak(call)
                     || self.pad_of(call).is_some_and(|pad| kept.contains(&pad))
             })
@@ -134,7 +151,7 @@ impl<'a> Plan<'a> {
         while let Some(callee) = pending.pop().map(Value::callee) {
             if !callee.is_declaration() && seen.insert(callee) {
                 functions.push(callee);
-                pending.extend(callee.calls().into_iter().filter(|&call| self.may_throw(call) || self.may_jump(call)));
+                pending.extend(callee.calls().into_iter().filter(|&call| self.needs_state(call)));
             }
         }
         functions

@@ -21,9 +21,8 @@ pub struct Frame<'a> {
 impl Frame<'_> {
     pub fn rewrite(self) -> Result<()> {
         let (function, support) = (self.function, self.support);
-        let unwinds = |&call: &Value| self.plan.may_throw(call) || self.plan.may_jump(call);
         let guarded = if self.is_guarded {
-            function.calls().into_iter().filter(unwinds).collect()
+            function.calls().into_iter().filter(|&call| self.plan.needs_state(call)).collect()
         } else {
             self.plan.guarded_calls(function)
         };

@@ -7,10 +7,10 @@
 //! | Eigen's matrices, `std::valarray` and most in C | a pointer next to one or two counts |
 
 use crate::journal::Block;
-use crate::memory::{self, is_address};
+use crate::memory::{self, TAIL, is_address};
 
 /// The most that an allocator adds to a block, with the room to align it by hand.
-pub const PADDING: usize = 96;
+const PADDING: usize = 96;
 /// The smallest element that has a derivative worth a container.
 const FLOAT: usize = 4;
 
@@ -29,10 +29,16 @@ pub struct Extent {
     /// Where its spare capacity ends.
     pub limit: usize,
     pub is_exact: bool,
+    pub is_vector: bool,
     pub block: Option<Block>,
 }
 
 impl Words {
+    /// Whether it looks like an empty `std::vector`. So does the start of a `std::deque`.
+    pub fn seems_empty(&self) -> bool {
+        self.following[0] == Some(self.pointer)
+    }
+
     /// What may be the number of elements.
     fn counts(&self) -> [Option<usize>; 6] {
         let count = |word: Option<usize>| word.filter(|&word| word < 1 << 32);
@@ -49,13 +55,19 @@ impl Words {
         let is_vector = is_address(capacity) && block.map_or(spare < length, |block| capacity <= block.end());
         // Three arrays may also share one block, whose end is then further on.
         let reaches_end =
-            block.is_none_or(|block| block.end() - capacity.min(block.end()) < if block.is_exact { 1 } else { 32 });
-        (is_vector && reaches_end).then_some(Extent { length, limit: capacity, is_exact: true, block })
+            block.is_none_or(|block| block.end() - capacity.min(block.end()) < if block.is_exact { 1 } else { TAIL });
+        (is_vector && reaches_end).then_some(Extent { length, limit: capacity, is_exact: true, is_vector: true, block })
     }
 
     pub fn extent_in(&self, block: Block) -> Extent {
         let (length, is_exact) = (block.end() - self.pointer, block.is_exact && self.pointer == block.start);
-        self.as_vector(Some(block)).unwrap_or(Extent { length, limit: block.end(), is_exact, block: Some(block) })
+        self.as_vector(Some(block)).unwrap_or(Extent {
+            length,
+            limit: block.end(),
+            is_exact,
+            is_vector: false,
+            block: Some(block),
+        })
     }
 
     /// For a buffer of the caller's that is still in use. `is_owned` says that its container is known to own one.

@@ -45,6 +45,7 @@ pub struct Entry {
     pub original: usize,
     pub primal_address: usize,
     pub primal_original: usize,
+    pub is_vector_end: bool,
 }
 
 #[derive(Default)]
@@ -56,7 +57,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn before_write(&mut self, shadow: usize, primal: usize, bytes: usize) {
+    pub fn before_write(&mut self, shadow: usize, primal: usize, bytes: usize, is_vector_end: bool) {
         if bytes == 0 || shadow % WORD != primal % WORD {
             return;
         }
@@ -66,8 +67,9 @@ impl Journal {
                 original: memory::read(address),
                 primal_address,
                 primal_original: memory::read(primal_address),
+                is_vector_end,
             };
-            self.written.entry(address).or_insert_with(read);
+            self.written.entry(address).or_insert_with(read).is_vector_end |= is_vector_end;
         }
     }
 

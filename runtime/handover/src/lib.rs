@@ -13,6 +13,7 @@ mod extent;
 mod journal;
 mod memory;
 mod pairing;
+mod spare;
 mod split;
 mod transfer;
 
@@ -27,6 +28,7 @@ const IS_SPLIT: usize = 2;
 const IS_NESTED: usize = 4;
 const FROM_MALLOC: usize = 8;
 const FROM_RUST: usize = 16;
+const IS_VECTOR_END: usize = 32;
 
 /// One call of a derivative.
 pub struct Handover {
@@ -91,8 +93,8 @@ pub unsafe extern "C" fn qopt_handover_begin(place: *const c_char, flags: usize)
 
 /// Comes before a write that may change pointers or sizes in the caller's shadow.
 #[unsafe(no_mangle)]
-pub extern "C" fn qopt_handover_write(shadow: usize, primal: usize, bytes: usize) {
-    with_journal(|journal| journal.before_write(shadow, primal, bytes));
+pub extern "C" fn qopt_handover_write(shadow: usize, primal: usize, bytes: usize, flags: usize) {
+    with_journal(|journal| journal.before_write(shadow, primal, bytes, flags & IS_VECTOR_END != 0));
 }
 
 /// Notes a shadow that the caller may be given.
@@ -115,6 +117,7 @@ pub extern "C-unwind" fn qopt_handover_seeds(handover: &mut Handover) {
     handover.transfers = pairing::transfers(&journal, handover.flags);
     handover.transfers.iter().for_each(|transfer| handover.check(transfer, transfer.doubt));
     if handover.flags & IS_NESTED == 0 {
+        spare::clear(&journal, handover.flags);
         transfer::run(&handover.transfers, |_| true);
     }
     if handover.flags & IS_SPLIT != 0 {

@@ -1,6 +1,8 @@
 //! Words of memory, and what glibc's heap says of itself.
 
 pub const WORD: usize = 8;
+/// More than the padding that follows a block from `malloc`.
+pub const TAIL: usize = 32;
 const PAGE: usize = 4096;
 
 /// Up to a word of bytes.

@@ -5,7 +5,7 @@
 
 use crate::extent::{self, Extent, Words};
 use crate::journal::{Journal, find};
-use crate::memory::{self, WORD, is_address};
+use crate::memory::{self, TAIL, WORD, is_address};
 use crate::transfer::{Doubt, Transfer};
 use crate::{HOLDS_POINTERS, IS_SPLIT};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -25,8 +25,8 @@ struct Pairing<'a> {
     pending: VecDeque<Change>,
     /// The shadows that the caller's pointers lead to at the end.
     in_use: BTreeSet<usize>,
-    /// For the start of each old buffer that is paired: its limit, and its partner.
-    paired: BTreeMap<usize, (usize, usize)>,
+    /// For the start of each old buffer that is paired: its extent, and the number of its transfer.
+    paired: BTreeMap<usize, (Extent, usize)>,
     partners: BTreeSet<usize>,
     transfers: Vec<Transfer>,
     /// Whether linked nodes turned out to be arranged differently.
@@ -58,7 +58,10 @@ impl Change {
             let near = |offset| is_neighbour(offset).then(|| read(address.wrapping_add_signed(offset)));
             Words { previous: near(-8), pointer: read(address), following: [near(8), near(16)] }
         };
-        let (old, new) = (words(old, &|address| journal.original(address)), words(new, &memory::read));
+        let (mut old, mut new) = (words(old, &|address| journal.original(address)), words(new, &memory::read));
+        if old.seems_empty() && new.seems_empty() {
+            (old.following, new.following) = Default::default();
+        }
         Self { old, new, old_primal: None, new_primal: memory::read(primal) }
     }
 
@@ -97,10 +100,16 @@ impl Pairing<'_> {
 
     fn pair(&mut self, change: &Change) {
         let (old, new) = (change.old.pointer, change.new.pointer);
-        if let Some((&start, &(limit, partner))) = self.paired.range(..=old).next_back()
-            && old <= limit
+        if let Some((_, &(extent, number))) = self.paired.range(..=old).next_back()
+            && old <= extent.limit
         {
-            self.shapes_differ |= old == start && new != partner && self.partners.contains(&new);
+            let first = &mut self.transfers[number];
+            let disagrees = new.wrapping_sub(first.new) != old - first.old;
+            self.shapes_differ |= disagrees && old == first.old && self.partners.contains(&new);
+            // A pointer to the end may well move, but any other says that the buffers are divided differently.
+            if disagrees && old > first.old && !extent.is_vector && old + TAIL <= extent.limit {
+                first.doubt = Some(Doubt::Shape);
+            }
             return;
         }
         let Some((old_extent, is_freed)) = self.old_extent(change) else { return };
@@ -110,7 +119,7 @@ impl Pairing<'_> {
         if new_extent.is_none() && !is_freed {
             return;
         }
-        self.paired.insert(old, (old_extent.limit, new));
+        self.paired.insert(old, (old_extent, self.transfers.len()));
         let is_shared = !self.partners.insert(new);
         self.shapes_differ |= is_shared;
 
@@ -129,7 +138,7 @@ impl Pairing<'_> {
             doubt: match new_extent {
                 _ if is_shared => Some(Doubt::Shape),
                 None => Some(Doubt::NewLength),
-                _ if used.is_none() && !old_extent.is_exact && new_length > old_extent.length + 32 => {
+                _ if used.is_none() && !old_extent.is_exact && new_length > old_extent.length + TAIL => {
                     Some(Doubt::OldLength)
                 }
                 _ => None,

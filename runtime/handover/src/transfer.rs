@@ -1,6 +1,6 @@
 //! Moves the derivatives in one buffer to another, and leaves pointers and sizes where they are.
 
-use crate::memory::{self, WORD, is_address_like};
+use crate::memory::{self, TAIL, WORD, is_address_like};
 
 /// Why a transfer may be wrong. That matters only if there is something to move.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +17,7 @@ impl Doubt {
         match self {
             Self::OldLength => "nothing says how many seeds the old one holds",
             Self::NewLength => "nothing says how many seeds the new one has room for",
-            Self::Shape => "the new nodes are not linked as those with the seeds were",
+            Self::Shape => "the new one is not arranged as the old one was",
             Self::Nested => "seeds and gradients cannot follow it in a derivative that is differentiated again",
         }
     }
@@ -36,9 +36,6 @@ pub struct Transfer {
     pub holds_pointers: bool,
     pub doubt: Option<Doubt>,
 }
-
-/// The most padding that follows a block from `malloc`.
-const TAIL: usize = 32;
 
 impl Transfer {
     pub fn length(&self) -> usize {

@@ -93,6 +93,9 @@ impl<'s> Elaborator<'s> {
         if self.sources.size() > MAX_SOURCE_BYTES {
             return self.e.fault(format!("a program may have at most {} MiB of text", MAX_SOURCE_BYTES >> 20));
         }
+        if file.text.trim().is_empty() && self.include_depth == 0 {
+            return Pos(file.start).fault("the file is empty");
+        }
         let mut parser = Parser::new(file);
         while let Some(Statement { at, kind }) = parser.next(self.version == Some(2))? {
             self.e.at.set(at);

@@ -165,6 +165,11 @@ impl Shadows {
         self.holds_pointers[object]
     }
 
+    /// Whether code outside the program may see an object, and with it its shadow.
+    pub fn is_exposed(&self, object: Object) -> bool {
+        self.exposed.contains(&object)
+    }
+
     /// Whether an object may share bytes with any of the others.
     pub fn may_overlap(&self, object: Object, mut others: impl Iterator<Item = Object>) -> bool {
         others.any(|other| self.aliases[other].iter().any(|id| self.aliases[object].contains(id)))

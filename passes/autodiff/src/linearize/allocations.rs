@@ -7,7 +7,7 @@ use crate::analysis::{Flows, Origin, Placement, Step};
 use crate::library::{CLEAR_SHADOWS, Model, SHADOW_BY_ADDRESS};
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::ALIAS;
-use qopt_ir::{Attr, Builder, Call, Function, Op, Result, Type, Value};
+use qopt_ir::{Attr, Builder, Call, Function, IntPredicate, Op, Result, Type, Value};
 use qopt_reversal::{ALLOCATES, BACKWARD_ONLY, FREES, Local, allocated_bytes};
 
 impl Linearizer<'_> {
@@ -99,34 +99,34 @@ impl Linearizer<'_> {
         if op.cast::<Call>().is_some() {
             copy.set_attr(FREES, b.unit_attr());
         }
-        let frees_shadow = self
-            .reaches(pointer, |placement| matches!(placement, Placement::Given | Placement::Alongside))
-            && !self.reaches(pointer, |placement| placement == Placement::ByAddress);
+        let frees_shadow =
+            self.reaches(pointer, |placement| matches!(placement, Placement::Given | Placement::Alongside));
         let thunk = (frees_shadow && self.interface.is_reverse).then(|| self.free_later(copy));
-        op.cast().filter(|_| frees_shadow).inspect(|&call| self.report_free(b, call));
+
         let postponing = self.postponing_free(pointer);
         for direction in (0..self.width).filter(|_| frees_shadow) {
             let operands = [&[self.shadow(pointer, direction)], &copy.operands()[1..]].concat();
-            self.if_shadowed(b, (pointer, direction), &[], |b| {
-                match thunk {
-                    Some(thunk) if op.is("memref.dealloc") => {
-                        _ = b.tape_defer(b.address_of(thunk.symbol()), address(b, operands[0]))
-                    }
-                    Some(thunk) => {
-                        let record = b.tape_alloc(b.int(b.i64(), FREE_RECORD));
-                        let field = |index: usize| {
-                            Shadow::new(b.bytes_after(record, 8 * index as i64), Some(b.i32_array_attr(&[])))
-                        };
-                        operands.iter().enumerate().for_each(|(index, &operand)| _ = field(index).store(b, operand));
-                        if postponing.is_some() {
-                            field(3).store(b, b.address_of(thunk.symbol()));
-                        }
-                        b.tape_defer(b.address_of(postponing.unwrap_or(thunk).symbol()), record);
-                    }
-                    None => _ = self.tagged(b.clone_with(copy, &operands), &[pointer], true),
+            let is_on_heap = self.is_on_heap(b, pointer, direction);
+            let b = &is_on_heap
+                .map_or(*b, |test| Builder::before_terminator(b.if_then(test, |_| {}).then_block()).at(op.location()));
+            op.cast().inspect(|&call| self.report_free(b, call, direction));
+            match thunk {
+                Some(thunk) if op.is("memref.dealloc") => {
+                    _ = b.tape_defer(b.address_of(thunk.symbol()), address(b, operands[0]))
                 }
-                vec![]
-            });
+                Some(thunk) => {
+                    let record = b.tape_alloc(b.int(b.i64(), FREE_RECORD));
+                    let field = |index: usize| {
+                        Shadow::new(b.bytes_after(record, 8 * index as i64), Some(b.i32_array_attr(&[])))
+                    };
+                    operands.iter().enumerate().for_each(|(index, &operand)| _ = field(index).store(b, operand));
+                    if postponing.is_some() {
+                        field(3).store(b, b.address_of(thunk.symbol()));
+                    }
+                    b.tape_defer(b.address_of(postponing.unwrap_or(thunk).symbol()), record);
+                }
+                None => _ = self.tagged(b.clone_with(copy, &operands), &[pointer], true),
+            }
         }
         if self
             .facts
@@ -136,6 +136,17 @@ impl Linearizer<'_> {
         {
             copy.erase();
         }
+    }
+
+    /// Whether a pointer has a shadow that is not in the runtime's table, if that is known only at run time.
+    fn is_on_heap(&mut self, b: &Builder, pointer: Value, direction: usize) -> Option<Value> {
+        let is_by_address =
+            pointer.ty().is_pointer() && self.reaches(pointer, |placement| placement == Placement::ByAddress);
+        let is_apart = is_by_address.then(|| {
+            let listed = self.shadow_by_address(b, self.primal.apply(pointer), direction);
+            b.compare_pointers(IntPredicate::Ne, self.shadow(pointer, direction), listed)
+        });
+        self.shadow_test(b, pointer, direction).into_iter().chain(is_apart).reduce(|x, y| b.andi(x, y))
     }
 
     fn is_stack(&self, object: usize) -> bool {

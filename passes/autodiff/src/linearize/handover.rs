@@ -9,7 +9,7 @@ use crate::analysis::{Access, Bulk, Facts, Interface, Kinds, Origin, Placement, 
 use crate::library::plain_name;
 use qopt_ad::TapeBuilder;
 use qopt_ad::attributes::{ALIAS, LINEAR};
-use qopt_ir::{Builder, Call, Function, Op, Value};
+use qopt_ir::{Builder, Call, Function, Op, Type, Value};
 use qopt_reversal::ONLY_READS;
 use std::collections::BTreeSet;
 
@@ -22,6 +22,7 @@ const IS_SPLIT: i64 = 2;
 const IS_NESTED: i64 = 4;
 const FROM_MALLOC: i64 = 8;
 const FROM_RUST: i64 = 16;
+const IS_VECTOR_END: i64 = 32;
 
 /// The bytes of a record for a deferred free: three arguments, and then the function that passes them on.
 pub(super) const FREE_RECORD: i64 = 32;
@@ -49,6 +50,20 @@ pub(super) fn replaceable_objects(facts: &Facts, interface: &Interface) -> BTree
     if interface.is_reverse && has_floats && facts.flows.steps.iter().any(replaces) { objects } else { BTreeSet::new() }
 }
 
+/// Whether an op calls Rust's allocator.
+fn is_rusts(op: Op) -> bool {
+    op.cast()
+        .and_then(Call::callee)
+        .map(plain_name)
+        .is_some_and(|name| name.starts_with("__rust_") || name.starts_with("__rdl_"))
+}
+
+/// Whether a store sets the end of a `std::vector`, by the field that its TBAA tag names.
+fn is_vector_end(store: Op) -> bool {
+    let tags = store.attr("tbaa").map(|tags| tags.to_string()).unwrap_or_default();
+    tags.contains("_Vector_impl_dataE") && tags.contains("offset = 8>")
+}
+
 fn copies_pointers(facts: &Facts, bulk: &Bulk) -> bool {
     facts.layout.copied_by(&facts.points_to, bulk).iter().any(|cell| cell.kind == Kinds::POINTER)
 }
@@ -62,17 +77,19 @@ impl Linearizer<'_> {
         self.is_replaceable(pointer) && self.reaches(pointer, |placement| placement == Placement::Given)
     }
 
-    /// Calls `qopt_handover_NAME` about the shadow of `pointer`, in each direction in which it has one.
-    fn report(&mut self, b: &Builder, name: &str, pointer: Value, details: [Value; 2]) {
-        let inputs = [b.ptr(), details[0].ty(), b.i64()];
-        let function = self.symbols.declare(&format!("qopt_handover_{name}"), &inputs, None);
-        for direction in 0..self.width {
-            self.if_shadowed(b, (pointer, direction), &[], |b| {
-                let call = b.call(function, &[self.shadow(pointer, direction), details[0], details[1]]);
-                self.tagged(call, &[pointer], true).set_attr(ONLY_READS, b.unit_attr());
-                vec![]
-            });
-        }
+    /// Calls `qopt_handover_NAME` on the shadow of `pointer` in one direction, and on `details`.
+    fn report(&mut self, b: &Builder, name: &str, (pointer, direction): (Value, usize), details: &[Value]) {
+        let arguments = [&[self.shadow(pointer, direction)], details].concat();
+        let function = self.symbols.declare(&format!("qopt_handover_{name}"), &Type::of_all(&arguments), None);
+        self.if_shadowed(b, (pointer, direction), &[], |b| {
+            self.tagged(b.call(function, &arguments), &[pointer], true).set_attr(ONLY_READS, b.unit_attr());
+            vec![]
+        });
+    }
+
+    fn report_write(&mut self, b: &Builder, pointer: Value, bytes: Value, flags: i64) {
+        let details = [self.primal.apply(pointer), bytes, b.int(b.i64(), flags)];
+        (0..self.width).for_each(|direction| self.report(b, "write", (pointer, direction), &details));
     }
 
     /// Whether a loop of the derivative may report anything. The runtime listens to one thread only.
@@ -88,35 +105,41 @@ impl Linearizer<'_> {
         let is_float = kinds.any_of(Kinds::FLOAT) && !kinds.any_of(Kinds::POINTER | Kinds::INTEGER);
         let is_structure = ty.is_pointer() || ty.is_integer() && !access.is_piece() && !is_float;
         if is_structure && self.is_callers(access.pointer) && self.holds_pointers(access.pointer) {
-            self.report(b, "write", access.pointer, [self.primal.apply(access.pointer), b.int(b.i64(), access.size())]);
+            self.report_write(
+                b,
+                access.pointer,
+                b.int(b.i64(), access.size()),
+                flag(is_vector_end(access.op), IS_VECTOR_END),
+            );
         }
     }
 
     pub(super) fn report_bulk(&mut self, b: &Builder, bulk: &Bulk) {
         if self.is_callers(bulk.to) && self.holds_pointers(bulk.to) && copies_pointers(self.facts, bulk) {
             let length = b.cast_unsigned(self.primal.apply(bulk.length), b.i64());
-            self.report(b, "write", bulk.to, [self.primal.apply(bulk.to), length]);
+            self.report_write(b, bulk.to, length, 0);
         }
     }
 
     pub(super) fn report_allocation(&mut self, b: &Builder, call: Call, bytes: Value) {
         let memory = call.result(0);
         if self.is_replaceable(memory) {
-            let is_rusts = call.callee().is_some_and(|name| plain_name(name).starts_with("__r"));
-            let flags = flag(self.holds_pointers(memory), HOLDS_POINTERS) | flag(is_rusts, FROM_RUST);
-            self.report(b, "allocated", memory, [bytes, b.int(b.i64(), flags)]);
+            let flags = flag(self.holds_pointers(memory), HOLDS_POINTERS) | flag(is_rusts(*call), FROM_RUST);
+            let details = [bytes, b.int(b.i64(), flags)];
+            (0..self.width).for_each(|direction| self.report(b, "allocated", (memory, direction), &details));
         }
     }
 
-    pub(super) fn report_free(&mut self, b: &Builder, call: Call) {
+    pub(super) fn report_free(&mut self, b: &Builder, call: Call, direction: usize) {
         let (memory, name) = (call.operand(0), plain_name(call.callee().unwrap_or_default()));
         if self.is_replaceable(memory) {
-            let is_sized = name.starts_with("__r") || name.starts_with("_ZdlPvm") || name.starts_with("_ZdaPvm");
+            let is_sized =
+                is_rusts(*call) || ["_ZdlPvm", "_ZdaPvm", "munmap"].iter().any(|start| name.starts_with(start));
             let bytes = if is_sized { self.primal.apply(call.operand(1)) } else { b.int(b.i64(), -1) };
-            // A program's own allocator has a body.
-            let is_standard = self.symbols.callee(call).is_some_and(|callee| callee.entry().is_none());
-            let flags = flag(is_standard && !name.starts_with("qopt_cuda") && !name.starts_with("__cxa"), FROM_MALLOC);
-            self.report(b, "freed", memory, [bytes, b.int(b.i64(), flags)]);
+            let is_libcs = is_rusts(*call) || name == "free" || name.starts_with("_Zd");
+            let is_replaced = self.symbols.callee(call).is_some_and(|callee| callee.entry().is_some());
+            let flags = b.int(b.i64(), flag(is_libcs && !is_replaced, FROM_MALLOC));
+            self.report(b, "freed", (memory, direction), &[bytes, flags]);
         }
     }
 
@@ -135,6 +158,7 @@ impl Linearizer<'_> {
         let has_pointers =
             |&object: &usize| is_buffer(object) && facts.layout.anywhere_in(object).any_of(Kinds::POINTER);
         let flags = flag(self.replaceable.iter().any(has_pointers), HOLDS_POINTERS)
+            | flag(facts.flows.steps.iter().any(|&(op, _)| is_rusts(op)), FROM_RUST)
             | flag(self.interface.is_split, IS_SPLIT)
             | flag(self.interface.is_nested, IS_NESTED);
         let place = b.address_of(self.symbols.add_string(&root.location().place().unwrap_or_default()));

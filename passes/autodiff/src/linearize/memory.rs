@@ -281,7 +281,7 @@ impl Linearizer<'_> {
         if tangents.is_empty() && !is_mirrored {
             return Ok(());
         }
-        let has_narrow = tangents.iter().any(|(lane, _)| lane.float == b.f32());
+        let has_narrow = tangents.iter().any(|(lane, _)| lane.float == b.f32()) || self.may_be_read_as_float(access);
         self.if_shadowed(b, (access.pointer, direction), &[], |b| {
             self.store_tangents(b, shadow, &tangents, is_addition);
             match (is_mirrored, ty == b.i64()) {
@@ -292,6 +292,15 @@ impl Linearizer<'_> {
             vec![]
         });
         Ok(())
+    }
+
+    /// Whether a size that a store mirrors could be taken for a `float`'s tangent. Only the caller needs such sizes.
+    fn may_be_read_as_float(&self, access: &Access) -> bool {
+        let (points_to, pointer) = (&self.facts.points_to, access.pointer);
+        let is_seen = points_to.objects_of(pointer).any(|object| self.facts.shadows.is_exposed(object));
+        access.class.is_none()
+            && self.kinds_at(pointer, access.size()).any_of(Kinds::F32)
+            && (!is_seen || self.facts.layout.may_mix_pointers(points_to, pointer))
     }
 
     /// Stores the shadow of an `i64` that may be a pointer or a size.

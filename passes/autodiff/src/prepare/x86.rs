@@ -21,6 +21,12 @@ pub fn expand(op: Op) -> bool {
             store_by_elements(b, op);
             return true;
         }
+        (_, Some("sse.sfence" | "sse2.lfence" | "sse2.mfence")) => {
+            op.erase();
+            return true;
+        }
+
+        (_, Some(intrinsic)) if intrinsic.contains(".cvt") => conversion(b, op, intrinsic),
         (_, Some(intrinsic)) => intrinsic_by_elements(b, op, intrinsic),
         _ => extreme_element(b, op),
     };
@@ -43,7 +49,7 @@ fn element(b: &Builder, vector: Value, index: i64) -> Value {
 /// A vector like `op`'s result. The uses that take one element get it directly.
 fn by_elements(b: &Builder, op: Op, each: impl Fn(i64) -> Value) -> Option<Value> {
     let ty = op.results().first()?.ty();
-    let elements: Vec<_> = (0..*ty.shape().first().filter(|_| ty.element().is_float())?).map(each).collect();
+    let elements: Vec<_> = (0..*ty.shape().first()?).map(each).collect();
     for user in op.result(0).users().filter(|user| user.is("llvm.extractelement")) {
         let index = user.operand(1).constant_int().and_then(|index| elements.get(index as usize));
         index.inspect(|&&element| user.result(0).replace_uses(element));
@@ -128,6 +134,29 @@ fn load_if(b: &Builder, condition: Value, pointer: Value, other: Value) -> Value
     b.if_else(condition, &[other.ty()], |b| vec![b.load(other.ty(), pointer)], |_| vec![other]).result(0)
 }
 
+/// The conversions of `float`s to 32-bit integers, and of `double`s to `float`s.
+fn conversion(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> {
+    let (name, input) = (intrinsic.split_once(".cvt")?.1.replace('.', ""), *op.operands().last()?);
+    let to_integer = |index, rounds: bool| {
+        let x = element(b, input, index);
+        let whole = if rounds {
+            super::numerical::linearized(b, b.apply("math.roundeven", &[x]), [(x, b.float(x.ty(), 1.0))])
+        } else {
+            x
+        };
+        let fits = b.cmpf(FloatPredicate::Olt, b.apply("math.absf", &[x]), b.float(x.ty(), 2f64.powi(31)));
+        b.select(fits, b.value("arith.fptosi", &[whole], b.i32()), b.int(b.i32(), i32::MIN.into()))
+    };
+    let narrowed = |index| b.cast_float(element(b, input, index), b.f32());
+    match name.trim_end_matches("256") {
+        "ps2dq" => by_elements(b, op, |index| to_integer(index, true)),
+        "tps2dq" => by_elements(b, op, |index| to_integer(index, false)),
+        "pd2ps" => by_elements(b, op, |index| if index < length(input) { narrowed(index) } else { b.zero(b.f32()) }),
+        "sd2ss" => by_elements(b, op, |index| if index == 0 { narrowed(0) } else { element(b, op.operand(0), index) }),
+        _ => None,
+    }
+}
+
 /// `maskstore(base, mask, values)`
 fn store_by_elements(b: &Builder, op: Op) {
     for index in 0..length(op.operand(2)) {
@@ -150,7 +179,7 @@ fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> 
     let at = |operand, index| element(b, op.operand(operand), index);
     // A scalar form leaves all but the first element as they are.
     let is_changed = |index| index == 0 || form.starts_with('p');
-    let float = op.results().first()?.ty().element();
+    let float = Some(op.results().first()?.ty().element()).filter(|ty| ty.is_float())?;
     let per_half = 128 / i64::from(float.width()?);
     let formula: &dyn Fn(i64) -> Value = match operation {
         "max" | "min" => &|i| extremum(b, operation, at(0, i), at(1, i)),

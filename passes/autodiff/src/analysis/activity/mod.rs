@@ -70,10 +70,12 @@ pub fn is_number(ty: Type) -> bool {
     !ty.is_memref() && (ty.element().is_float() || ty.element().is_complex())
 }
 
-/// Whether an op converts a float to an integer. Rust's conversions saturate.
+/// Whether an op converts a float to an integer, by truncating, rounding or, as Rust does, saturating.
 pub fn converts_to_integer(op: Op) -> bool {
     let saturates = |name: &str| name.starts_with("llvm.fptosi.sat") || name.starts_with("llvm.fptoui.sat");
+    let rounds = matches!(op.name().strip_prefix("llvm.intr."), Some("lrint" | "llrint" | "lround" | "llround"));
     matches!(op.name(), "arith.fptosi" | "arith.fptoui")
+        || rounds
         || op.attr("intrin").and_then(Attr::as_str).is_some_and(saturates)
 }
 
@@ -120,6 +122,10 @@ impl Activity {
 
     pub fn is_active(&self, value: Value) -> bool {
         self.is_node_active(Node::Value(value))
+    }
+
+    pub fn is_varied(&self, value: Value) -> bool {
+        self.varied.contains_key(&Node::Value(value))
     }
 
     pub fn is_useful(&self, value: Value) -> bool {
