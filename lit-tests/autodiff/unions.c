@@ -1,6 +1,6 @@
 // A union of a pointer with an array of floats that is indexed at run time.
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-2: agrees
+// CHECK-COUNT-3: agrees
 // CHECK-NEXT: 4 8 12, 2 10
 
 #include "Inputs/check.h"
@@ -44,7 +44,25 @@ float swapped(small_floats_t *two) {
   return total;
 }
 
+// This one is passed in registers, as a `char` and a `double`.
+typedef struct { char is_narrow; union { double wide; float narrow; }; } Number;
+
+static __attribute__((noinline)) Number scaled(Number number, double factor) {
+  if (number.is_narrow) number.narrow *= factor;
+  return number;
+}
+
+double in_registers(double *x, int n) {
+  double total = 0;
+  for (int i = 1; i < n; i++) {
+    Number number = scaled(i % 2 ? (Number){1, .narrow = x[i]} : (Number){0, .wide = x[i]}, x[0]);
+    total += sin(number.is_narrow ? number.narrow : number.wide);
+  }
+  return total;
+}
+
 int main(void) {
+  AGREE_AS_FLOAT(in_registers);
   AGREE_AS_FLOAT(small_floats);
   AGREE(small_doubles);
   float large[5] = {1, 2, 3, 4, 5}, gradient[5] = {0};

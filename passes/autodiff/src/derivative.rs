@@ -1,6 +1,6 @@
 //! Makes the function, or the two functions, that one request asks for.
 
-use crate::analysis::{Facts, Interface, Placement, is_number};
+use crate::analysis::{Interface, Placement, is_number};
 use crate::disguises;
 use crate::linearize::{Linearized, clear_backward_shadows, linearize};
 use crate::prepare::{Program, leaf_types};
@@ -55,10 +55,7 @@ pub fn derive(request: &Request, is_nested: bool, symbols: &mut Symbols) -> Resu
     };
     let last_before = symbols.module().body().last();
     let program = Program::new(function, if interface.is_reverse { AUGMENT_RULE } else { FORWARD_RULE }, symbols)?;
-    let mut facts = Facts::new(&program, &interface, symbols);
-    while disguises::remove(&program, &facts, symbols) {
-        facts = Facts::new(&program, &interface, symbols);
-    }
+    let facts = disguises::remove(&program, &interface, symbols);
     let linearized = linearize(&program, &interface, &facts, request.width, symbols)?;
     program.erase();
 

@@ -3,7 +3,7 @@
 //! LLVM gives the whole of a union, or of a Rust enum's field, the type of the one member that a function names. It
 //! then copies a `double` as a pointer, or a pointer as a `double`. Only an `i64` is followed as either.
 
-use crate::analysis::{Access, Facts, Kinds, Origin, Step, moved_operands};
+use crate::analysis::{Access, Facts, Interface, Kinds, Origin, Step, moved_operands};
 use crate::prepare::Program;
 use qopt_ir::{Builder, HashMap, HashSet, Op, Symbols, Type, Use, Value};
 use qopt_reversal::structured_targets;
@@ -11,15 +11,42 @@ use qopt_reversal::structured_targets;
 /// How far a word is followed through integer ops, to or from a float.
 const DEPTH: usize = 4;
 
-/// Says whether there were any. The facts are then stale.
-pub fn remove(program: &Program, facts: &Facts, symbols: &Symbols) -> bool {
-    let has_stored_casts = facts.flows.steps.iter().fold(false, |any, &(_, step)| store_uncast(step, facts) | any);
+/// Gives the facts about the program that is left.
+pub fn remove(program: &Program, interface: &Interface, symbols: &Symbols) -> Facts {
+    let ops = program.functions.iter().flat_map(|function| function.walk());
+    let is_double = |cast: &Op| cast.is("arith.bitcast") && cast.operand(0).ty() == cast.context().f64();
+    let narrowings = ops.filter(is_double).flat_map(|cast| cast.result(0).users()).filter(|user| !is_cast(*user));
+    // The C ABI passes a union of a `float` and a `double` as a `double`.
+    let hides_floats = narrowings.flat_map(Op::results).any(is_taken_for_float);
+    let in_doubles = if hides_floats { Kinds::POINTER | Kinds::F32 } else { Kinds::POINTER };
+    loop {
+        let facts = Facts::new(program, interface, symbols);
+        if !retype(program, &facts, in_doubles, symbols) {
+            return facts;
+        }
+    }
+}
+
+fn is_taken_for_float(part: Value) -> bool {
+    let narrowed = part.users().filter(|user| user.is("arith.trunci")).map(|user| user.result(0));
+    narrowed
+        .chain([part])
+        .flat_map(Value::users)
+        .any(|user| user.is("arith.bitcast") && user.result(0).ty() == user.context().f32())
+}
+
+/// Says whether there were any such words. `in_doubles` is what else a `double` may turn out to be.
+fn retype(program: &Program, facts: &Facts, in_doubles: Kinds, symbols: &Symbols) -> bool {
+    let has_stored_casts =
+        facts.flows.steps.iter().fold(false, |any, &(_, step)| store_uncast(step, facts, in_doubles) | any);
     let copies = Copies::new(program, facts, symbols);
-    let words: Vec<Value> = copies.groups().into_iter().filter(|group| copies.is_disguised(group)).flatten().collect();
+    let words: Vec<Value> =
+        copies.groups().into_iter().filter(|group| copies.is_disguised(group, in_doubles)).flatten().collect();
     let originals: HashMap<Value, Type> = words.iter().map(|&word| (word, word.ty())).collect();
     let uses: Vec<Use> = words.iter().flat_map(|word| word.uses()).collect();
     let is_kept = |used: &Use| copies.targets.contains_key(used) || copies.is_stored(*used);
     let others: Vec<Use> = uses.into_iter().filter(|used| !is_kept(used)).collect();
+
     let integer = program.root.context().i64();
     words.iter().for_each(|word| word.set_type(integer));
     for used in copies.order.iter().filter(|used| originals.contains_key(&copies.targets[used][0])) {
@@ -37,19 +64,19 @@ pub fn remove(program: &Program, facts: &Facts, symbols: &Symbols) -> bool {
 }
 
 /// Whether an access's place may hold the type that its value, a pointer or a `double`, is not.
-fn holds_other(access: &Access, facts: &Facts) -> bool {
-    let other = if access.value.ty().is_pointer() { Kinds::FLOAT } else { Kinds::POINTER };
+fn holds_other(access: &Access, facts: &Facts, in_doubles: Kinds) -> bool {
+    let other = if access.value.ty().is_pointer() { Kinds::FLOAT } else { in_doubles };
     facts.layout.at(&facts.points_to, access.pointer, 8).any_of(other)
 }
 
 /// Stores an `i64` in place of its cast to such a place. Says whether it did.
-fn store_uncast(step: Step, facts: &Facts) -> bool {
+fn store_uncast(step: Step, facts: &Facts, in_doubles: Kinds) -> bool {
     let Step::Access(access) = step else { return false };
     let word =
         access.value.defining_op().filter(|&op| is_cast(op) && access.op.is("llvm.store") && access.class.is_none());
     let word = word
         .map(|cast| cast.operand(0))
-        .filter(|word| word.ty() == word.context().i64() && holds_other(&access, facts));
+        .filter(|word| word.ty() == word.context().i64() && holds_other(&access, facts, in_doubles));
     word.inspect(|&word| access.op.set_operand(0, word)).is_some()
 }
 
@@ -166,7 +193,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Whether the group's words leave it as they came, and something shows that they may be of the other type.
-    fn is_disguised(&self, group: &[Value]) -> bool {
+    fn is_disguised(&self, group: &[Value], in_doubles: Kinds) -> bool {
         let is_pointer = group[0].ty().is_pointer();
 
         let uses: Vec<Use> = group.iter().flat_map(|value| value.uses()).collect();
@@ -181,7 +208,8 @@ impl<'a> Copies<'a> {
             |cast: Op| cast.result(0).users().any(|user| !matches!(user.name(), "arith.subi" | "arith.cmpi"));
         let leaves = !stores.is_empty() || uses.iter().any(|used| is_cast(used.user) && is_passed_on(used.user));
         let was_cast_in = group.iter().any(|value| self.cast_in.contains(value));
-        is_cast_out || leaves && (was_cast_in || loads.chain(stores).any(|access| holds_other(&access, self.facts)))
+        is_cast_out
+            || leaves && (was_cast_in || loads.chain(stores).any(|access| holds_other(&access, self.facts, in_doubles)))
     }
 }
 

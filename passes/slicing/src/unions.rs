@@ -51,13 +51,16 @@ fn is_integer_word(ty: Type) -> bool {
     ty == Type::int(64)
 }
 
-/// Whether a word's bits are narrowed both as they are and after a shift.
+/// Whether a word's bits are narrowed, and their upper part is taken too, by a shift or, of a `double`, by a mask.
 fn is_torn(bits: Value) -> bool {
     let is_narrowed =
         |word: Value| word.users().into_iter().any(|user| cast_of(user, is_integer_word, is_part).is_some());
-    cast_of(bits, is_word, is_integer_word).is_some()
-        && is_narrowed(bits)
-        && bits.users().into_iter().any(|user| user.is_a(Opcode::Other) && is_narrowed(user))
+    cast_of(bits, is_word, is_integer_word).is_some_and(|word| {
+        let is_mask =
+            |user: Value| !word.ty().is_pointer() && user.operands().last().is_some_and(|mask| mask.is_constant());
+        let takes_rest = |user: Value| user.is_a(Opcode::Other) && (is_narrowed(user) || is_mask(user));
+        is_narrowed(bits) && bits.users().into_iter().any(takes_rest)
+    })
 }
 
 /// Whether a word is made of a widened part and something else.
@@ -72,6 +75,7 @@ fn is_joined(word: Value) -> bool {
 
 pub fn hide_copies(slice: &Module) {
     let Some(copy) = slice.function(COPY) else { return };
+
     let hidden = slice.add_function(HIDDEN_COPY, copy.content_type());
     ["nounwind", "willreturn"].into_iter().for_each(|name| hidden.add_attribute(name));
     for call in copy.call_sites().into_iter().filter(|call| call.operand(2).is_constant()) {

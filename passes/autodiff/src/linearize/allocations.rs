@@ -99,8 +99,11 @@ impl Linearizer<'_> {
         if op.cast::<Call>().is_some() {
             copy.set_attr(FREES, b.unit_attr());
         }
-        let frees_shadow =
-            self.reaches(pointer, |placement| matches!(placement, Placement::Given | Placement::Alongside));
+        let is_freed_alike = |object| {
+            matches!(self.facts.shadows.placement(object), Placement::Given | Placement::Alongside)
+                && !self.is_stack(object)
+        };
+        let frees_shadow = self.facts.points_to.objects_of(pointer).any(is_freed_alike);
         let thunk = (frees_shadow && self.interface.is_reverse).then(|| self.free_later(copy));
 
         let postponing = self.postponing_free(pointer);
