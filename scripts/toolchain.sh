@@ -29,7 +29,10 @@ from_conda() {
     echo "error: cannot install $*: this needs either root and Debian's packages, or micromamba or conda" >&2
     exit 1
   }
-  "$manager" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+  "$manager" create --yes --prefix "$folder" --override-channels --channel conda-forge "$@" || {
+    echo "error: conda-forge could not supply $*; with root, Debian's packages would be used instead" >&2
+    exit 1
+  }
 }
 
 find_llvm() {
