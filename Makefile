@@ -72,7 +72,7 @@ lint: $(PYTHON)/installed
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(PYTHON)/ruff check .
 	$(PYTHON)/ruff format --check .
-	$(PYTHON)/mypy --strict benches/*.py benches/cuda/*.py python/qopt
+	$(PYTHON)/mypy --strict benches/*.py benches/cuda/*.py benches/cuda/gpu/*.py python/qopt
 
 bench: all
 	benches/run.py

@@ -20,7 +20,7 @@ config.test_exec_root = str(root / "target/lit")
 config.substitutions += [("%qopt", str(qopt)), ("%root", str(root))]
 config.environment["PATH"] = os.pathsep.join([str(qopt.parent), f"{llvm}/bin", os.environ["PATH"]])
 for name, value in os.environ.items():
-    if name == "HOME" or name.startswith(("CARGO", "RUST", "MLIR_SYS", "TABLEGEN", "LIBCLANG")):
+    if name in ("HOME", "QOPT_LIBCLC") or name.startswith(("CARGO", "RUST", "MLIR_SYS", "TABLEGEN", "LIBCLANG")):
         config.environment[name] = value
 
 # Programs for a GPU run on a stand-in for its driver, or with `--param gpu` on the machine's own.
@@ -44,3 +44,6 @@ for package in ["jax", "nvidia", "qirrunner", "qiskit"]:
     probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{package}'))"
     if subprocess.run(["python3", "-c", probe], check=False).returncode == 0:
         config.available_features.add(package)
+# Most of the programs for a GPU call the mathematics of libclc, which conda-forge lacks.
+if not Path(os.environ.get("QOPT_LIBCLC", "/usr/lib/clc/nvptx64--.bc")).exists():
+    config.available_features.discard("nvidia")

@@ -5,6 +5,7 @@
 // RUN: qopt build -DCASE=5 %s -o %t && not timeout 60 %t 2>&1 | FileCheck %s --check-prefix=OVERFLOW
 // RUN: not qopt build -arch=sm_1 %s -o %t 2>&1 | FileCheck %s --check-prefix=ARCHITECTURE
 // ARCHITECTURE: sm_1
+// RUN: not env QOPT_LIBCLC=%t.missing qopt build -DCASE=6 -arch=sm_80 %s -o %t 2>&1 | FileCheck %s --check-prefix=LIBCLC
 
 // An empty file in the driver's place cannot be loaded, whatever the machine has.
 // RUN: qopt build -arch=sm_80 %s -o %t && mkdir -p %t.none && touch %t.none/libcuda.so.1
@@ -31,6 +32,9 @@ __global__ void kernel(int *out, int n) {
 #elif CASE == 5
   // OVERFLOW: the index that line [[@LINE+1]] of a kernel computes overflows
   for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = 1;
+#elif CASE == 6
+  // LIBCLC: its mathematics needs {{.*}}.missing {{.*}} install libclc-22
+  out[threadIdx.x] = expf(n);
 #endif
 }
 

@@ -1,5 +1,5 @@
 // Each workload is `void f(float *y, const float *x, int n)`, built by qopt and by nvcc. It prints the seconds that a
-// call takes and a checksum. With GRADIENT, it checks the gradient against a central difference and prints its seconds too.
+// call takes and a checksum. With GRADIENT, it checks the gradient against forward mode and prints its seconds too.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <vector>
 
-extern "C" void __enzyme_autodiff(void *, ...);
+extern "C" void __enzyme_autodiff(void *, ...), __enzyme_fwddiff(void *, ...);
 extern int enzyme_dup, enzyme_const;
 
 // From 0 to 1.
@@ -65,11 +65,8 @@ template <void f(float *, const float *, int)> void report(int n, size_t inputs,
     cudaMemcpy(dy, seed, outputs * sizeof(float), cudaMemcpyDeviceToDevice), cudaMemset(dx, 0, inputs * sizeof(float));
   };
   printf(" %g", seconds(runs, reseed, [&] { __enzyme_autodiff((void *)f, enzyme_dup, y, dy, enzyme_dup, x, dx, enzyme_const, n); }));
-  auto moved = [&](float step) {
-    f(y, on_device(inputs, [&](size_t i) { return noise(i) + step * direction(i); }), n);
-    return dot(y, outputs, weight);
-  };
-  double slope = dot(dx, inputs, direction), expected = (moved(0x1p-7f) - moved(-0x1p-7f)) * 0x1p6;
+  __enzyme_fwddiff((void *)f, enzyme_dup, y, dy, enzyme_dup, x, on_device(inputs, direction), enzyme_const, n);
+  double slope = dot(dx, inputs, direction), expected = dot(dy, outputs, weight);
   if (!(fabs(slope - expected) < 5e-3 * fabs(expected))) fprintf(stderr, "the slope is %g, not %g\n", slope, expected), exit(1);
 #endif
   printf("\n");

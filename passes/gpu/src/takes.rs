@@ -9,7 +9,8 @@ use crate::emit::{Build, EXCHANGE};
 use crate::loops::Level;
 use qopt_ad::attributes::ALIAS;
 use qopt_analysis::{Access, AccessKind, Analysis, Conditions, Formula, Loop, Moments};
-use qopt_ir::{Builder, EffectKind, ForOp, Op, Symbols};
+use qopt_ir::{Builder, EffectKind, ForOp, IntPredicate, Op, Symbols, Type, Value};
+use qopt_simt::Launch;
 
 /// If `store` ends a take, the load that starts it.
 pub fn load_of(store: Op) -> Option<Op> {
@@ -21,9 +22,26 @@ pub fn load_of(store: Op) -> Option<Op> {
 }
 
 /// Emits at `b` the take that `store` ends, as one step.
-pub fn exchange(b: &Builder, store: Op) -> qopt_ir::Value {
-    let (ty, bits) = (store.operand(0).ty(), b.int_type(store.operand(0).ty().width().expect("it is a float")));
-    b.value("arith.bitcast", &[b.atomic(EXCHANGE, store.operand(1), b.zero(bits))], ty)
+pub fn exchange(b: &Builder, store: Op) -> Value {
+    b.value("arith.bitcast", &[b.atomic(EXCHANGE, store.operand(1), b.zero(bits_of(store)))], store.operand(0).ty())
+}
+
+fn bits_of(store: Op) -> Type {
+    store.context().int_type(store.operand(0).ty().width().expect("it stores a float"))
+}
+
+/// Makes each plain take from a GPU's main memory store only once its load has ended, and found something.
+pub fn clear_only_if_set(launch: Launch) {
+    let is_on_chip = |pointer| {
+        let base = qopt_reversal::base_pointer(pointer);
+        base.defined_by("simt.shared").is_some() || crate::wrap::is_private(pointer, launch)
+    };
+    let takes = launch.walk().into_iter().filter_map(|store| Some((load_of(store)?, store)));
+    for (load, store) in takes.filter(|take| !is_on_chip(take.1.operand(1))).collect::<Vec<_>>() {
+        let (b, bits) = (Builder::before(store), bits_of(store));
+        let is_set = b.cmpi(IntPredicate::Ne, b.value("arith.bitcast", &load.results(), bits), b.zero(bits));
+        b.if_then(is_set, |b| _ = b.insert(store));
+    }
 }
 
 /// Whether no two blocks store an active value in one place, so that their plain takes can run at once.

@@ -7,7 +7,7 @@
 use super::tape::{ALLOCATE, Flow};
 use super::{LAUNCHED, PREFIXES, enlisted, is_any_on_device, is_hosts};
 use crate::emit::{Build, addressed_symbol};
-use qopt_ad::attributes::ALIAS;
+use qopt_ad::attributes::{ALIAS, PARALLEL};
 use qopt_ir::{Attr, Builder, Call, Function, HashSet, IntPredicate, Op, Symbols, Value, ValueMap};
 use qopt_reversal::base_pointer;
 
@@ -147,6 +147,8 @@ impl Router {
         }
         let b = &Builder::before(op);
         if let Some((index, value, is_write)) = single_access(op) {
+            // Each thread has its own copies of device memory.
+            op.ancestors().for_each(|around| around.remove_attr(PARALLEL));
             let bytes = b.long(value.ty().size().expect("what is in memory has a size"));
             let arguments = [op.operand(index), bytes, b.word(is_write.into())];
             op.set_operand(

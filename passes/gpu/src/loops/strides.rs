@@ -67,7 +67,13 @@ fn rewrite(op: ForOp, does_step_vary: bool) {
     } else {
         inner.cast_signed(wide, ty)
     };
-    uses.into_iter().for_each(|using| using.user.set_operand(using.index, narrow));
+    let widening = if op.is_unsigned() { "arith.extui" } else { "arith.extsi" };
+    for using in uses {
+        match using.user.is(widening) && using.user.result(0).ty() == b.i64() {
+            true => using.user.replace_with(&[wide]),
+            false => using.user.set_operand(using.index, narrow),
+        }
+    }
     op.set_operands(&[&bounds[..], &op.inits()].concat());
     op.remove_attr("unsignedCmp");
 }

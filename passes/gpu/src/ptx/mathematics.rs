@@ -79,10 +79,11 @@ pub fn link(module: &Module, target: &Target) -> Result<()> {
         });
         function.erase();
     }
-    let bytes = std::fs::read(LIBRARY);
+    let path = std::env::var("QOPT_LIBCLC").unwrap_or_else(|_| LIBRARY.to_owned());
+    let advice = "install libclc-22, or set QOPT_LIBCLC to a copy of that file";
     let bytes =
-        bytes.map_err(|error| Error(format!("its mathematics needs {LIBRARY} ({error}); install libclc-22")))?;
-    let library = Module::parse(&bytes, LIBRARY)?;
+        std::fs::read(&path).map_err(|error| Error(format!("its mathematics needs {path} ({error}); {advice}")))?;
+    let library = Module::parse(&bytes, &path)?;
     target.adopt(&library);
     // The linker then takes only what is called.
     for function in library.definitions().into_iter().filter(|function| !function.linkage().is_local()) {

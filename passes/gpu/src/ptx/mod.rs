@@ -47,6 +47,7 @@ fn lower_launches(module: Op, architecture: &str) -> Result<()> {
     let mut kernels = vec![];
     for &launch in &launches {
         settle_sums(launch, &mut symbols)?;
+        crate::takes::clear_only_if_set(launch);
         products::try_plain_first(*launch);
         arena::provide(launch, &mut symbols)?;
         if launch.has_attr(GENERATED) {

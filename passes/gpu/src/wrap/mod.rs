@@ -14,6 +14,7 @@ mod gather;
 mod nest;
 mod plain;
 
+pub use block::is_private;
 pub use plain::{move_into, offload};
 
 use crate::atomics;
@@ -62,7 +63,7 @@ fn wrap(root: ForOp) -> Result<Launch> {
     };
     verdicts
         .into_iter()
-        .filter(|(sum, _)| !block::is_private(sum.operand(1), launch))
+        .filter(|(sum, _)| !is_private(sum.operand(1), launch))
         .for_each(|(sum, verdict)| verdict.apply(sum));
     root.erase();
     launch
