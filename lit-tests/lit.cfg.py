@@ -27,7 +27,9 @@ for name, value in os.environ.items():
 if "gpu" in globals()["lit_config"].params:
     config.available_features.add("nvidia")
     config.substitutions.append(("%on-gpu", "timeout 60"))
-    config.environment |= {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if name in os.environ}
+    config.environment |= {
+        name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if name in os.environ
+    }
 else:
     config.substitutions.append(("%on-gpu", f"python3 -B {root}/lit-tests/cuda/Inputs/gpu/run.py"))
 
