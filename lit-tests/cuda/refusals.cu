@@ -34,7 +34,7 @@ __global__ void kernel(int *out, int n) {
   for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = 1;
 #elif CASE == 6
   // LIBCLC: its mathematics needs {{.*}}.missing {{.*}} install libclc-22
-  out[threadIdx.x] = expf(n);
+  out[threadIdx.x] = expf(threadIdx.x);
 #endif
 }
 

@@ -65,6 +65,7 @@ template <void f(float *, const float *, int)> void report(int n, size_t inputs,
     cudaMemcpy(dy, seed, outputs * sizeof(float), cudaMemcpyDeviceToDevice), cudaMemset(dx, 0, inputs * sizeof(float));
   };
   printf(" %g", seconds(runs, reseed, [&] { __enzyme_autodiff((void *)f, enzyme_dup, y, dy, enzyme_dup, x, dx, enzyme_const, n); }));
+  cudaMemset(dy, 0, outputs * sizeof(float));
   __enzyme_fwddiff((void *)f, enzyme_dup, y, dy, enzyme_dup, x, on_device(inputs, direction), enzyme_const, n);
   double slope = dot(dx, inputs, direction), expected = dot(dy, outputs, weight);
   if (!(fabs(slope - expected) < 5e-3 * fabs(expected))) fprintf(stderr, "the slope is %g, not %g\n", slope, expected), exit(1);
