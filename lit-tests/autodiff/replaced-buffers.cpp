@@ -1,6 +1,6 @@
 // Seeds and gradients stay with a container whose buffer the function replaces.
 // RUN: qopt build %s -o %t && %t | FileCheck %s
-// CHECK-COUNT-17: agrees
+// CHECK-COUNT-18: agrees
 // CHECK-NEXT: sized by its shadow: 2 40
 // CHECK-NEXT: returned: 4 160
 // CHECK-NEXT: chained: 8 1024
@@ -125,6 +125,23 @@ void reallocated(Plain &s) {
   for (int i = 0; i < 3; i++) s.x[s.n++] = s.x[i] * s.x[3], s.x[i] *= s.x[s.n - 1];
 }
 
+struct Packed {
+  double *x = (double *)malloc(9 * sizeof(double)), *y = x + 3, *z = x + 6;
+  Packed() = default;
+  Packed(const Packed &) {}
+  Packed(Packed &&other) { swap(other); }
+  ~Packed() { free(x); }
+  void swap(Packed &other) { std::swap(x, other.x), std::swap(y, other.y), std::swap(z, other.z); }
+};
+template <class F> void visit(Packed &s, F f) {
+  for (int i = 0; i < 9; i++) f(s.x[i]);
+}
+void repacked(Packed &s) {
+  Packed next;
+  for (int i = 0; i < 3; i++) next.x[i] = s.y[i] * s.z[i], next.y[i] = s.x[i] * s.z[0], next.z[i] = s.x[i] * s.y[i];
+  s.swap(next);
+}
+
 using Vector = std::vector<double>;
 Vector squares(const Vector &x) {
   Vector y(x);
@@ -166,6 +183,7 @@ int main(int count, char **) {
   FOLLOWS(named, Queue{std::deque<double>(4)});
   FOLLOWS(grown_in_place, Reserved());
   FOLLOWS(shrunk, Reserved());
+  FOLLOWS(repacked, Packed());
   FOLLOWS(exchanged, Plain(4));
   FOLLOWS(reallocated, Plain(4));
 

@@ -60,14 +60,12 @@ impl Words {
     }
 
     pub fn extent_in(&self, block: Block) -> Extent {
+        self.as_vector(Some(block)).unwrap_or_else(|| self.rest_of(block))
+    }
+
+    pub fn rest_of(&self, block: Block) -> Extent {
         let (length, is_exact) = (block.end() - self.pointer, block.is_exact && self.pointer == block.start);
-        self.as_vector(Some(block)).unwrap_or(Extent {
-            length,
-            limit: block.end(),
-            is_exact,
-            is_vector: false,
-            block: Some(block),
-        })
+        Extent { length, limit: block.end(), is_exact, is_vector: false, block: Some(block) }
     }
 
     /// For a buffer of the caller's that is still in use. `is_owned` says that its container is known to own one.

@@ -119,6 +119,9 @@ impl Pairing<'_> {
         if new_extent.is_none() && !is_freed {
             return;
         }
+        // Three short arrays in one block look like a vector, but not in a new block, whose length is exact.
+        let whole = old_extent.block.filter(|_| new_extent.is_some_and(|new| !new.is_vector));
+        let old_extent = whole.map_or(old_extent, |block| change.old.rest_of(block));
         self.paired.insert(old, (old_extent, self.transfers.len()));
         let is_shared = !self.partners.insert(new);
         self.shapes_differ |= is_shared;
