@@ -1,29 +1,10 @@
 // A matrix product through tiles in shared memory.
 #include "harness.h"
+#include "../tiled.h"
 
-#ifndef TILE
-#define TILE 32
-#endif
-
-__global__ void tiled(float *c, const float *a, const float *b, int n) {
-  __shared__ float left[TILE][TILE], right[TILE][TILE];
-  int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * TILE + y, column = blockIdx.x * TILE + x;
-  float sum = 0;
-  for (int base = 0; base < n; base += TILE) {
-    left[y][x] = row < n && base + x < n ? a[row * n + base + x] : 0;
-    right[y][x] = column < n && base + y < n ? b[(base + y) * n + column] : 0;
-    __syncthreads();
-    for (int k = 0; k < TILE; k++) sum += left[y][k] * right[k][x];
-    __syncthreads();
-  }
-  if (row < n && column < n) c[row * n + column] = sum;
-}
-
-void multiply(float *c, const float *factors, int n) {
-  tiled<<<dim3((n + TILE - 1) / TILE, (n + TILE - 1) / TILE), dim3(TILE, TILE)>>>(c, factors, factors + n * n, n);
-}
+void multiply_halves(float *c, const float *factors, int n) { multiply(c, factors, factors + n * n, n); }
 
 int main(int count, char **words) {
   int n = argument(count, words, 1, 2048);
-  report<multiply>(n, 2 * n * n, n * n, argument(count, words, 2, RUNS));
+  report<multiply_halves>(n, 2 * n * n, n * n, argument(count, words, 2, RUNS));
 }
