@@ -132,7 +132,12 @@ fn load_llvm(compiler: &Compiler, input: &Input) -> Result<Program> {
 }
 
 fn load_c(compiler: &Compiler, input: &Input) -> Result<Program> {
-    qopt_native::compile_c(&input.path, input.kind.language, &compiler.flags, &headers()).map(Program::Source)
+    let mut headers = headers();
+    if input.kind.language == "c" {
+        // The others need C++, and writing them out takes a tenth of a small build. This one says so.
+        headers.retain(|&(name, _)| name == "cuda_runtime.h");
+    }
+    qopt_native::compile_c(&input.path, input.kind.language, &compiler.flags, &headers).map(Program::Source)
 }
 
 fn load_cuda(compiler: &Compiler, input: &Input) -> Result<Program> {
