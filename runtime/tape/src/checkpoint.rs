@@ -14,8 +14,8 @@ use core::ptr;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 const DEFAULT_BUDGET: usize = 256 << 20;
-/// A tape up to this size keeps its spare values, since the last level of cache holds it.
-const MODEST: usize = 16 << 20;
+/// A tape up to this size keeps its spare values, since dropping them would save next to nothing.
+const MODEST: usize = 1 << 20;
 /// A segment's tape may be this large whatever the budget, since shorter ones would save nothing.
 const SMALLEST_SEGMENT: usize = 1 << 18;
 /// How much longer than all before it a segment may be, while the size of an iteration is still a guess.
