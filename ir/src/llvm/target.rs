@@ -55,7 +55,12 @@ impl Target {
     /// The processor named as for `-march=`, or this machine's own.
     pub fn new(cpu: Option<&str>) -> Result<Self> {
         static ONCE: std::sync::Once = std::sync::Once::new();
-        ONCE.call_once(initialize_host);
+        ONCE.call_once(|| {
+            initialize_host();
+            // It takes a twelfth of code generation, and processors that reorder for themselves gain nothing from it.
+            let options = [c"qopt".as_ptr(), c"-post-RA-scheduler=false".as_ptr()];
+            unsafe { llvm_sys::support::LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()) }
+        });
         let (cpu, features) = match cpu {
             Some(cpu) if cpu != "native" => (cpu.to_owned(), String::new()),
             _ => unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) },
