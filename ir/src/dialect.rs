@@ -168,9 +168,12 @@ unsafe extern "C" fn fold(data: *const c_void, op: Op) -> MlirValue {
 }
 
 unsafe extern "C" fn parse(data: *const c_void, parser: *mut c_void) -> bool {
-    let (definition, mut parser) = (unsafe { definition(data) }, Parser(parser));
+    let (definition, mut parser) = (unsafe { definition(data) }, Parser(parser, vec![]));
     let culprit = || format!("the parser of `{}`", definition.name);
-    guarded(parser.location(), culprit, || (definition.parse)(&mut parser)).map_err(Diagnostic::emit).is_ok()
+    let at = parser.location();
+    guarded(at, culprit, || (definition.parse)(&mut parser).and_then(|()| parser.resolve_operands()))
+        .map_err(Diagnostic::emit)
+        .is_ok()
 }
 
 unsafe extern "C" fn print(data: *const c_void, op: Op, printer: *mut c_void) {

@@ -37,7 +37,7 @@ unsafe extern "C" {
 pub struct Name(isize);
 
 /// Reads one op and collects its parts.
-pub struct Parser(pub(crate) Raw);
+pub struct Parser(pub(crate) Raw, pub(crate) Vec<(Name, Type)>);
 
 fn found<T>(outcome: i32, value: T) -> Result<Option<T>> {
     if outcome < 0 { Err(Diagnostic::already_reported()) } else { Ok((outcome > 0).then_some(value)) }
@@ -181,7 +181,13 @@ impl Parser {
         if names.len() != types.len() {
             return Err(self.expected(format_args!("{} operand type(s), not {},", names.len(), types.len())));
         }
-        reported_unless(names.iter().zip(types).all(|(name, ty)| unsafe { qoptParserAddOperand(self.0, name.0, ty.0) }))
+        self.1.extend(names.iter().copied().zip(types.iter().copied()));
+        Ok(())
+    }
+
+    /// Operands are looked up last. A name that the op's own region went on to define would otherwise be left dangling.
+    pub(crate) fn resolve_operands(&self) -> Result<()> {
+        reported_unless(self.1.iter().all(|(name, ty)| unsafe { qoptParserAddOperand(self.0, name.0, ty.0) }))
     }
 
     pub fn add_results(&mut self, types: &[Type]) {

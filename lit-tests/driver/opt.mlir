@@ -17,3 +17,14 @@ func.func @broken() -> i32 {
   // expected-error @below {{has 0 operands, but enclosing function}}
   return
 }
+
+// -----
+
+func.func @uses_its_own_argument(%one: i32) {
+  // expected-error @below {{use of undeclared SSA value name}}
+  simt.launch(%one, %one, %z) : (i32, i32, i32) -> () {
+  ^grid(%x: i32, %y: i32, %z: i32):
+    simt.yield() : () -> ()
+  }
+  return
+}
