@@ -3,7 +3,10 @@
 // RUN: not qopt build -DCASE=no_body_for_memory %s -o %t 2>&1 | FileCheck %s --check-prefix=MEMORY
 // RUN: not qopt build -DCASE=assembly %s -o %t 2>&1 | FileCheck %s --check-prefix=ASSEMBLY
 // RUN: not qopt build -DCASE=bytes %s -o %t 2>&1 | FileCheck %s --check-prefix=BYTES
+// RUN: not qopt build -DCASE=file %s -o %t 2>&1 | FileCheck %s --check-prefix=FILES
 // RUN: test ! -e %t
+
+#include <stdio.h>
 
 void __enzyme_autodiff(void *, ...);
 double mystery(double);
@@ -22,6 +25,15 @@ double no_body_for_memory(double *x, int n) {
   // MEMORY: refusals.c:[[@LINE+1]]:{{.*}} error: cannot differentiate `smooth`: its body is not available
   smooth(x, n);
   return x[0];
+}
+
+double file(double *x, int n) {
+  double y;
+  FILE *scratch = tmpfile();
+  fwrite(x, sizeof *x, n, scratch);
+  rewind(scratch);
+  // FILES: refusals.c:[[@LINE+1]]:{{.*}} error: cannot differentiate through a file
+  return fread(&y, sizeof y, 1, scratch) ? y * y : 0;
 }
 
 double assembly(double *x, int n) {

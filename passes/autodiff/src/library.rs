@@ -128,6 +128,11 @@ fn is_anonymous_mapping(call: Call) -> bool {
         && call.operand(3).constant_int().is_some_and(|flags| flags & PRIVATE_AND_ANONYMOUS == PRIVATE_AND_ANONYMOUS)
 }
 
+/// Whether a call writes the memory at its first argument to a file, from where it could be read back exactly.
+pub fn writes_raw_bytes(op: Op) -> bool {
+    op.cast::<Call>().and_then(Call::callee).is_some_and(|name| plain_name(name).starts_with("fwrite"))
+}
+
 fn never_returns(op: Op) -> bool {
     op.has_attr("noreturn") || op.llvm_attribute("noreturn").is_some()
 }

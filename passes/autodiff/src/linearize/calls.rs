@@ -22,6 +22,11 @@ impl Linearizer<'_> {
                     .help("pass that memory to the inner derivative as `enzyme_dup`, with a shadow"));
             }
             Model::Custom if self.facts.activity.is_call_active(op) => return self.custom(b, op),
+            Model::Input { .. } if self.facts.activity.is_call_active(op) => {
+                return Err(op
+                    .error("cannot differentiate through a file: this may read back active values that were written")
+                    .help("keep them in memory, or write the file in a function that is marked inactive"));
+            }
             Model::Unknown if self.facts.activity.has_varied_input(op) && !self.is_harmless(op) => {
                 return Err(self.refuse_call(op));
             }

@@ -10,7 +10,7 @@ pub use lanes::{Form, Lane, digits};
 use super::flows::{Flows, Step, is_pointer_like};
 use super::points_to::{Object, Origin, PointsTo, UNKNOWN, is_constant_global};
 use super::{Access, Class, Interface, Kinds, Layout};
-use crate::library::Model;
+use crate::library::{Model, writes_raw_bytes};
 use crate::prepare::Program;
 use qopt_ad::attributes::INACTIVE;
 use qopt_ad::{Activity as Given, STATEFUL};
@@ -43,6 +43,8 @@ enum Node {
     Object(Object),
     /// Between all inputs and all outputs of an op.
     Op(Op),
+    /// All that is written to files as raw bytes.
+    Files,
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +138,7 @@ impl Activity {
         self.is_node_active(Node::Object(object))
     }
 
-    /// For a call with a registered derivative.
+    /// For a call with a registered derivative, or one that reads a file.
     pub fn is_call_active(&self, call: Op) -> bool {
         self.is_node_active(Node::Op(call))
     }
@@ -231,6 +233,13 @@ impl Activity {
                 for value in op.results().into_iter().filter(|value| value.ty().is_integer()) {
                     self.connect(Node::Op(op), Node::Value(value));
                 }
+            }
+            Step::External(Model::Reads) if writes_raw_bytes(op) => {
+                objects(op.operand(0)).for_each(|object| self.connect(object, Node::Files))
+            }
+            Step::External(Model::Input { fills: true }) => {
+                self.connect(Node::Files, Node::Op(op));
+                objects(op.operand(0)).for_each(|object| self.connect(Node::Op(op), object));
             }
             Step::External(_) | Step::Move => {}
             Step::Other => {
