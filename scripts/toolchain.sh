@@ -5,7 +5,7 @@ set -euo pipefail
 own=$(cd "$(dirname "$0")/.." && pwd)/.toolchain
 
 debian=(libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools clang-22 libclang-22-dev libpolly-22-dev libomp-22-dev
-  lld-22 libclc-22 libzstd-dev g++ libblas-dev libeigen3-dev libboost-dev python3-venv cmake)
+  lld-22 libclc-22 libzstd-dev zlib1g-dev g++ libblas-dev libeigen3-dev libboost-dev python3-venv cmake)
 conda=(mlir=22 llvmdev=22 llvm-tools=22 clangxx=22 libclang=22 lld=22 llvm-openmp=22 lit
   zstd zlib libxml2-devel blas-devel eigen libboost-headers cmake)
 
