@@ -18,6 +18,9 @@ inv @ ctrl @ mix(0.7) k, q[0], q[1];
 ctrl @ pow(1/2) @ x k, q[0];
 ctrl @ inv @ sx k, q[0];
 
+pow(1/2) @ ctrl(2) @ x k, q[0], q[1];
+ctrl(2) @ inv @ sx k, q[0], q[1];
+
 ctrl @ pow(1.0 / 3) @ mix(0.9) k, q[2], q[0];
 ctrl @ pow(2.0 / 3) @ mix(0.9) k, q[2], q[0];
 ctrl @ pow(-1) @ mix(0.9) k, q[2], q[0];

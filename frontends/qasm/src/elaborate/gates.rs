@@ -242,6 +242,7 @@ impl<'s> Elaborator<'s> {
                 // `pow(1/2)` is how the standard library itself writes a root.
                 self.are_numbers_real = matches!(&exponent.kind, Form::Binary("/", parts) if parts.iter().all(|part| matches!(part.kind, Form::Integer(_))));
                 let exponent = self.evaluate(exponent)?;
+                self.are_numbers_real = false;
                 match self.e.number(&exponent)? {
                     (Scalar::Float(_), Num::Real(real)) if real.fract() == 0.0 => {
                         Modifier::Whole(self.e.real_to_int(Num::Real(real))?)
