@@ -20,7 +20,7 @@ VARIABLE duration pause = 2 * 10ns + 3 dt;
 bit[8] byte = "1000_1111";
 bit[100] wide = 5;
 
-bit[44] ok;
+bit[45] ok;
 ok[0] = seven / 2 == 3 && -seven / 2 == -3 && -seven % 4 == -3;
 ok[1] = seven / 2.0 == 3.5 && pi * 2 ** -seven == pi / 128 && 2 ** -seven * 1.0 == 1.0 / 128;
 ok[2] = small == -56;
@@ -84,6 +84,7 @@ ok[42] = pairs[1][1] && pairs[0] == 1;
   int seven = 8;
   ok[43] = seven == 8;
 }
+ok[44] = sqrt(z - z) == 0 && (z - z) ** 2 == 0 && (z - z) ** 0 == 1;
 
 byte = -1;
 wide = -1;

@@ -201,10 +201,11 @@ impl Emitter<'_> {
                 Value::Complex(div(add(mul(a, c), mul(b, d)), norm), div(sub(mul(b, c), mul(a, d)), norm))
             }
             "**" => {
-                let logarithm = [
-                    self.scale(self.op("math.log", &[add(mul(a, a), mul(b, b))]), 0.5),
-                    self.op("math.atan2", &[b, a]),
-                ];
+                // Zero gets a finite logarithm, since infinity times a part of the exponent may be NaN.
+                let norm = add(mul(a, a), mul(b, b));
+                let is_zero = self.compare_reals(FloatPredicate::Oeq, norm, Num::Real(0.0));
+                let real = self.select(is_zero, Num::Real(-1e300), self.scale(self.op("math.log", &[norm]), 0.5));
+                let logarithm = [real, self.op("math.atan2", &[b, a])];
                 self.function("exp", &[self.on_complex("*", logarithm, [c, d])?])?
             }
             "==" => Value::Scalar(Scalar::Bool, equal()),
