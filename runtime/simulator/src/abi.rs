@@ -57,11 +57,6 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    /// See [`crate::begin`].
-    fn qopt_quantum_begin() { session::begin() }
-
-    fn qopt_quantum_end() { session::end(); }
-
     /// See [`crate::begin_run`]. Zero `shots` ask for exact probabilities.
     fn qopt_quantum_begin_run(shots: i64) { session::begin_run((shots > 0).then_some(shots as u64)) }
 
