@@ -105,14 +105,10 @@ entry_points! {
         attempt(at, |simulator| simulator.apply(&instruction))
     }
 
-    /// Applies `length` words of [`qopt_gates::packed`] gates, or their inverse. Their qubits are
-    /// indices into `qubits`, or the qubits themselves if that is null.
-    fn qopt_quantum_packed(
-        words: *const i64, length: i64, qubits: *const i32, inverse: i32, ones: u64, zeros: u64, at: At
-    ) {
-        let qubit = |index: i64| if qubits.is_null() { index } else { (*qubits.offset(index as isize)).into() };
-        let (words, controls) = (array(words, length), Controls { ones, zeros });
-        attempt(at, |simulator| simulator.apply_packed(words, &qubit, controls, inverse != 0))
+    /// Applies `length` words of [`qopt_gates::packed`] gates, whose qubits are indices into `qubits`.
+    fn qopt_quantum_packed(words: *const i64, length: i64, qubits: *const i32, at: At) {
+        let qubit = |index: i64| i64::from(*qubits.offset(index as isize));
+        attempt(at, |simulator| simulator.apply_packed(array(words, length), &qubit))
     }
 
     /// Applies `exp(-i angle P / 2)` for the [`Pauli`] product with the masks `x` and `z`.

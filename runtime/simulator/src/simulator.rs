@@ -208,23 +208,9 @@ impl Simulator {
         if self.queue.len() >= MAX_QUEUED && !self.branching.will_resume() { self.flush() } else { Ok(()) }
     }
 
-    /// Applies a run of [`qopt_gates::packed`] gates, or its inverse, with qubits renamed by `qubit`.
-    pub fn apply_packed(
-        &mut self,
-        words: &[i64],
-        qubit: &dyn Fn(i64) -> i64,
-        controls: Controls,
-        inverse: bool,
-    ) -> Result<()> {
-        let mut apply = |packed| self.apply(&Instruction::unpacked(&packed, qubit, controls)?);
-        if !inverse {
-            return unpack(words).try_for_each(apply);
-        }
-        unpack(words).collect::<Vec<_>>().into_iter().rev().try_for_each(|mut packed| {
-            let inverse = packed.gate.inverse();
-            (packed.gate, packed.parameters) = (inverse.gate, inverse.apply(&packed.parameters));
-            apply(packed)
-        })
+    /// Applies a run of [`qopt_gates::packed`] gates, with qubits renamed by `qubit`.
+    pub fn apply_packed(&mut self, words: &[i64], qubit: &dyn Fn(i64) -> i64) -> Result<()> {
+        unpack(words).try_for_each(|packed| self.apply(&Instruction::unpacked(&packed, qubit, Controls::NONE)?))
     }
 
     /// Runs the queued gates.

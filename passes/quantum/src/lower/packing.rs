@@ -56,8 +56,7 @@ impl Run {
         let b = Builder::before(self.gates[self.gates.len() - 1]).at(self.gates[0].location());
         let (words, length) = (runtime.table(&b, &self.words), b.int(b.i64(), self.words.len() as i64));
         let [qubits, _] = runtime.qubit_list(&b, &self.qubits);
-        let (inverse, no_controls) = (b.zero(b.i32()), b.zero(b.i64()));
-        runtime.call_located(&b, "packed", &[words, length, qubits, inverse, no_controls, no_controls], None);
+        runtime.call_located(&b, "packed", &[words, length, qubits], None);
         Op::erase_all(&self.gates);
     }
 }
