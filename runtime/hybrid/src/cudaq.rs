@@ -5,15 +5,16 @@ use std::ffi::c_void;
 use std::ptr::null;
 
 use qopt_simulator::abi::{attempt, fail};
-use qopt_simulator::{Complex64, Settings, bits, configure, entry_points, settings, take_outcomes, with_current};
+use qopt_simulator::{
+    Complex64, Settings, bits, configure, entropy, entry_points, settings, take_outcomes, with_current,
+};
 
 entry_points! {
     fn qopt_cudaq_set_seed(seed: u64) { configure(Settings { seed: Some(seed), ..settings() }) }
 
     /// A number for shuffling, which the seed decides if there is one.
     fn qopt_cudaq_random() -> u64 {
-        use std::hash::{BuildHasher, RandomState};
-        settings().seed.unwrap_or_else(|| RandomState::new().hash_one(()))
+        settings().seed.unwrap_or_else(entropy)
     }
 
     /// Ends one branch of a sampling run, and says whether the kernel has to run again.

@@ -6,7 +6,9 @@
 //! `w · f(x)`. A first-order gradient is one sweep of the adjoint method, or parameter shift if there are shots.
 //! Each further order applies the shift rule, which is exact, to the order below.
 
-use qopt_simulator::{Error, Result, Simulator, gradient, settings, shift_rule, shifted_gradient, with_current};
+use qopt_simulator::{
+    Error, Result, Simulator, gradient, settings, shift_rule, shifted_gradient, subsets, with_current,
+};
 
 use crate::circuit::{Circuit, Input, Point, Table, Whereabouts};
 use crate::readout::Readout;
@@ -35,10 +37,6 @@ fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
 
 fn add_scaled(sum: &mut Sparse, factor: f64, terms: &[f64]) {
     terms.iter().enumerate().rev().for_each(|(index, term)| *grown(sum, index) += factor * term);
-}
-
-fn subsets(channel: Channel) -> impl Iterator<Item = Channel> {
-    (0..=channel).filter(move |subset| subset & !channel == 0)
 }
 
 impl Circuit {

@@ -32,9 +32,12 @@ pub use gradient::{Objective, gradient};
 pub use instruction::{Controls, Instruction, Pauli};
 pub use memory::{check_fits, fits_in_memory};
 pub use observable::{Factor, Observable, Term};
+pub use op::subsets;
 pub use qopt_gates::{Complex64, Gate, Matrix};
 pub use run::{Outcomes, Run, right_to_left};
-pub use session::{abandon, begin, begin_run, configure, end, next_run, settings, take_outcomes, with_current};
+pub use session::{
+    abandon, begin, begin_run, configure, end, entropy, next_run, settings, take_outcomes, with_current,
+};
 pub use shift::{shift_rule, shifted_gradient};
 pub use simulator::{Measurement, Progress, Settings, Simulator};
 pub use state::{Backend, Precision};

@@ -39,7 +39,8 @@ pub fn settings() -> Settings {
     Settings { seed: stream.as_mut().map(|stream| stream.random()), ..*settings }
 }
 
-pub(crate) fn entropy() -> u64 {
+/// A seed that differs from one call to the next.
+pub fn entropy() -> u64 {
     RandomState::new().hash_one(())
 }
 
