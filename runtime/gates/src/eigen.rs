@@ -1,4 +1,4 @@
-//! Functions of small matrices, through the cyclic Jacobi method (Golub and Van Loan, section 8.5).
+//! Eigenvalues and eigenvectors of small matrices, through the cyclic Jacobi method (Golub and Van Loan, section 8.5).
 
 use std::f64::consts::PI;
 
@@ -50,13 +50,6 @@ impl Matrix {
         }
         (best.1, best.2)
     }
-
-    /// The principal power of a unitary matrix.
-    pub fn power(&self, exponent: f64) -> Matrix {
-        let (phases, vectors) = self.eigenphases();
-        let powers: Vec<_> = phases.iter().map(|phase| Complex64::cis(exponent * phase)).collect();
-        &vectors * &(&Matrix::diagonal(&powers) * &vectors.adjoint())
-    }
 }
 
 /// Rotates rows and columns `p` and `q` so that `a[(p, q)]` becomes zero.
@@ -79,13 +72,20 @@ fn annihilate(a: &mut Matrix, vectors: &mut Matrix, p: usize, q: usize) {
 
 #[cfg(test)]
 mod tests {
-    use crate::Gate;
+    use crate::{Complex64, Gate, Matrix};
+
+    /// The principal square root of a unitary matrix.
+    fn square_root(matrix: &Matrix) -> Matrix {
+        let (phases, vectors) = matrix.eigenphases();
+        let roots: Vec<_> = phases.iter().map(|phase| Complex64::cis(phase / 2.0)).collect();
+        &vectors * &(&Matrix::diagonal(&roots) * &vectors.adjoint())
+    }
 
     #[test]
     fn square_roots_square_to_their_gates() {
         for &gate in Gate::ALL {
             let matrix = gate.matrix(&[0.7, -1.9, 2.3]);
-            let root = matrix.power(0.5);
+            let root = square_root(&matrix);
             assert!((&root * &root).distance(&matrix) < 1e-13, "{gate:?}");
         }
     }
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn roots_are_the_principal_ones() {
         for (gate, root) in [(Gate::X, Gate::Sx), (Gate::Z, Gate::S), (Gate::Sdg, Gate::Tdg)] {
-            assert!(gate.matrix(&[]).power(0.5).distance(&root.matrix(&[])) < 1e-14, "{gate:?}");
+            assert!(square_root(&gate.matrix(&[])).distance(&root.matrix(&[])) < 1e-14, "{gate:?}");
         }
     }
 }
