@@ -67,6 +67,11 @@ fn index(b: &Builder, op: Op, position: usize) -> Value {
     op.attr(INDEX).and_then(Attr::as_int).map_or_else(|| op.operand(position), |number| b.int(b.i64(), number))
 }
 
+/// The wire of an `extract` or an `insert`, if it is known at compile time.
+fn constant_wire(op: Op) -> Option<i64> {
+    op.attr(INDEX).and_then(Attr::as_int).or_else(|| op.operand(1).constant_int())
+}
+
 fn convert_op(b: &Builder, op: Op) -> Result<Vec<Value>> {
     let effect = |name, operands: &[Value]| _ = b.op(name).operands(operands).build();
     let last = op.operands().pop();
@@ -84,8 +89,7 @@ fn convert_op(b: &Builder, op: Op) -> Result<Vec<Value>> {
         ("dealloc_qb", Some(qubit)) => _ = b.release_qubits(b.register_of(qubit)),
         ("extract", _) => return Ok(vec![b.qubit(op.operand(0), index(b, op, 1))]),
         ("insert", Some(qubit)) => {
-            let place = op.attr(INDEX).and_then(Attr::as_int).or_else(|| op.operand(1).constant_int());
-            if let (QubitKey::Fixed(_, origin), Some(place)) = (QubitKey::of(qubit), place) {
+            if let (QubitKey::Fixed(_, origin), Some(place)) = (QubitKey::of(qubit), constant_wire(op)) {
                 op.require(
                     origin == place,
                     format_args!("moves the qubit of wire {origin} to wire {place}; use a SWAP"),
@@ -121,9 +125,8 @@ fn size_register(device: Op) -> Result<()> {
     let ops = device.block().descendants();
     let mut size = 0;
     for &op in ops.iter().filter(|op| op.is("quantum.extract")) {
-        let wire = op.attr(INDEX).and_then(Attr::as_int).or_else(|| op.operand(1).constant_int());
         let unknown = || op.error("a wire that is computed at run time needs a device with a number of wires");
-        size = size.max(wire.ok_or_else(unknown)?.saturating_add(1));
+        size = size.max(constant_wire(op).ok_or_else(unknown)?.saturating_add(1));
     }
     if let Some(register) = ops.iter().find(|op| op.is("quantum.alloc") && op.has_attr(INDEX)) {
         register.set_attr(INDEX, device.context().i64_attr(size));
