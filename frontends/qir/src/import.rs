@@ -162,8 +162,8 @@ impl Importer {
     }
 
     fn new_array(&mut self, b: &Builder, length: Value) -> Value {
-        let calloc = self.symbols.declare("calloc", &[b.i64(), b.i64()], Some(b.ptr()));
-        let array = b.call(calloc, &[b.addi(length, b.int(b.i64(), 1)), b.int(b.i64(), 8)]).result(0);
+        let sizes = [b.addi(length, b.int(b.i64(), 1)), b.int(b.i64(), 8)];
+        let array = b.call_runtime(&mut self.symbols, "calloc", &sizes, Some(b.ptr())).result(0);
         b.store(length, array);
         array
     }
