@@ -15,6 +15,7 @@ mod place;
 mod power;
 mod scopes;
 mod subroutine;
+mod types;
 mod value;
 
 use std::path::Path;
