@@ -21,7 +21,10 @@ pub(crate) fn combiner_of(op: Op) -> Option<&'static str> {
 
 /// The `arith` op with an identity that a combiner comes down to for tensors like `x`, or for their halves.
 fn plain_combiner(combiner: Combiner, x: Tensor) -> Option<&'static str> {
-    let op = sole_op(combiner.0).filter(|op| x.class() != Class::Complex || op.is("stablehlo.add"))?;
+    let op = sole_op(combiner.0).filter(|op| match x.class() {
+        Class::Complex => op.is("stablehlo.add"),
+        _ => !op.is("stablehlo.compare"),
+    })?;
     let sample = x.filled(x.real().element().tensor(&[]), 0.0);
     let name = if op.dialect() == "arith" {
         op.name()
