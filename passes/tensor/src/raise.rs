@@ -22,6 +22,7 @@ use crate::legalize::SOURCE_TYPE;
 use memory::Memory;
 use qopt_ir::llvm::demangle;
 use qopt_ir::{Builder, Call, Function, Op, Options, Result, Symbols, Type, Value, ValueMap};
+use qopt_stablehlo::elementwise::Class;
 
 pub(crate) const OPTIONS: &[(&str, &str)] = &[
     ("entry", "The function to raise, if there are several"),
@@ -66,7 +67,10 @@ pub(crate) fn raise(module: Op, options: &Options) -> Result<()> {
         if argument.ty().is_pointer() || argument.ty().is_memref() {
             inputs.push((argument, memory.parameter_type(argument, setting)?));
         } else if setting.is_none() {
-            inputs.push((argument, argument.ty().tensor(&[])));
+            let ty = if argument.ty().is_index() { module.context().i64() } else { argument.ty() };
+            let is_number = !ty.is_shaped() && Class::of(ty).is_some();
+            function.require(is_number, "may take only numbers, pointers and memrefs")?;
+            inputs.push((argument, ty.tensor(&[])));
         }
     }
     let types: Vec<Type> = inputs.iter().map(|input| input.1).collect();
