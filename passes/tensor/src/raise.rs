@@ -21,7 +21,7 @@ mod sinking;
 use crate::legalize::SOURCE_TYPE;
 use memory::Memory;
 use qopt_ir::llvm::demangle;
-use qopt_ir::{Builder, Call, Function, Op, Options, Result, Symbols, Type, Value, ValueMap};
+use qopt_ir::{Builder, Call, Function, HashSet, Op, Options, Result, Symbols, Type, Value, ValueMap};
 use qopt_stablehlo::elementwise::Class;
 
 pub(crate) const OPTIONS: &[(&str, &str)] = &[
@@ -30,6 +30,8 @@ pub(crate) const OPTIONS: &[(&str, &str)] = &[
 ];
 
 const DEEPEST_CALLS: usize = 32;
+/// A function that calls itself twice doubles its calls at each depth.
+const MOST_RECURSIVE_COPIES: usize = 512;
 /// For a function that launches kernels or asks for derivatives.
 const TO_PLAIN_LOOPS: &str =
     "lower-markers,recognize-gpu-launch,check-gpu-races,gpu-to-loops,qopt-prepare-loops,autodiff,lower-tape";
@@ -119,14 +121,31 @@ fn settings(function: Function, text: Option<String>) -> Result<Vec<Option<i64>>
 fn inline_calls(function: Function) {
     let symbols = Symbols::new(*function);
     let has_body = |callee: &Function| callee.blocks().len() == 1 && *callee != function && !callee.is_variadic();
+    let mut recursive_copies = 0;
     for call in (0..DEEPEST_CALLS).flat_map(|_| function.find_all::<Call>()) {
         let b = Builder::before(*call);
         if let Some(callee) = symbols.callee(call).filter(has_body) {
+            if is_recursive(&symbols, callee) {
+                recursive_copies += 1;
+                if recursive_copies > MOST_RECURSIVE_COPIES {
+                    continue;
+                }
+            }
             call.replace_with(&b.clone_body(callee.body(), &call.arguments(), &mut ValueMap::new()));
         } else if call.callee().is_some_and(|name| SUCCEEDING.contains(&name)) {
             call.replace_with(&[b.zero(b.i32())]);
         }
     }
+}
+
+fn is_recursive(symbols: &Symbols, function: Function) -> bool {
+    let mut reached: HashSet<Function> = HashSet::default();
+    let mut pending = vec![function];
+    while let Some(caller) = pending.pop() {
+        let callees = caller.find_all::<Call>().into_iter().filter_map(|call| symbols.callee(call));
+        pending.extend(callees.filter(|&callee| reached.insert(callee)));
+    }
+    reached.contains(&function)
 }
 
 fn specialise(function: Function, settings: &[Option<i64>]) {
