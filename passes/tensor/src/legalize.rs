@@ -13,6 +13,7 @@
 //!
 //! [`Places`]: crate::tensor::Places
 
+mod bits;
 mod calls;
 mod control;
 mod factorisations;
@@ -21,13 +22,11 @@ mod lapack;
 mod numerical;
 mod random;
 mod reductions;
-mod special;
 mod spectra;
 mod types;
 
 pub(crate) use indexing::places_of;
 pub(crate) use reductions::{combiner_of, indices_in};
-pub(crate) use special::special_function;
 pub(crate) use types::SOURCE_TYPE;
 pub use types::original_type;
 
@@ -137,9 +136,9 @@ fn pointwise(op: Op, b: &Builder, operands: &[Tensor]) -> Option<Tensor> {
         ("select", &[test, yes, no]) => test.select(yes, no),
         ("clamp", &[low, x, high]) => x.max(low).min(high),
         ("convert", &[x]) => x.convert(element),
-        ("bitcast_convert", &[x]) if element.width() == x.element().width() => special::from_bits(x, element),
+        ("bitcast_convert", &[x]) if element.width() == x.element().width() => bits::from_bits(x, element),
         ("reduce_precision", &[x]) => {
-            special::reduce_precision(x, op.attr("exponent_bits")?.as_int()?, op.attr("mantissa_bits")?.as_int()?)
+            bits::reduce_precision(x, op.attr("exponent_bits")?.as_int()?, op.attr("mantissa_bits")?.as_int()?)
         }
         ("compare", &[x, y]) => {
             let total = enum_of(op, "compare_type") == Some("TOTALORDER") && x.class() == Class::Float;

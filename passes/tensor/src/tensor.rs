@@ -8,6 +8,7 @@ mod combining;
 mod complex;
 mod indexing;
 mod matrices;
+mod special;
 
 pub(crate) use arithmetic::{COMPARISONS, FLOAT_OPS, INTEGER_OPS};
 pub(crate) use combining::identity;

@@ -3,6 +3,7 @@
 //! Where the specification leaves a result open, it is XLA's: `x / 0` is all ones, `x % 0` is `x`, a shift by the width
 //! or more shifts everything out, and a float converts to the nearest integer in range, NaN to 0.
 
+use super::special::special_function;
 use super::{Tensor, values};
 use qopt_ir::{FloatPredicate, IntPredicate, Type};
 use qopt_stablehlo::elementwise::Class;
@@ -262,7 +263,7 @@ impl Tensor {
             ("negate", Class::Signed | Class::Unsigned) => 0.0 - x,
             (_, Class::Float) => match look_up(FLOAT_OPS, name) {
                 Some(op) => Self::upstream(op, &[x]),
-                None => crate::legalize::special_function(name, &[x]),
+                None => special_function(name, &[x]),
             },
             _ => Self::upstream(look_up(INTEGER_OPS, name).expect("it was verified")[0], &[x]),
         }
@@ -277,7 +278,7 @@ impl Tensor {
             ("multiply" | "minimum", Class::Boolean) => x & y,
             (_, Class::Float) => match look_up(FLOAT_OPS, name) {
                 Some(op) => Self::upstream(op, &[x, y]),
-                None => crate::legalize::special_function(name, &[x, y]),
+                None => special_function(name, &[x, y]),
             },
             _ => x.integer_operation(name, y),
         }
