@@ -14,7 +14,7 @@ mod simplify;
 mod tensor;
 
 pub use legalize::original_type;
-pub use rules::ONCE;
+pub use tensor::ONCE;
 
 use qopt_ir::{Pass, Registry};
 

@@ -6,13 +6,12 @@ mod scatter;
 mod triangular;
 
 use crate::legalize::{combiner_of, places_of};
-use crate::tensor::{Tensor, range};
+use crate::tensor::{ONCE, Tensor, range};
 use qopt_ad::{LinearBuilder, RuleRegistry, Tangents};
 use qopt_ir::{Builder, Op, Registry, Result, Value};
 use qopt_stablehlo::{Kind, inverse, other_axes, pick};
 
-/// On an `array.detach` around which only first derivatives come out right, and once those have been taken.
-pub const ONCE: &str = "first_order";
+/// Beside [`ONCE`], when the first derivatives have been taken.
 const SPENT: &str = "differentiated";
 
 /// The ops that only move elements.

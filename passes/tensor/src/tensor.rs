@@ -18,6 +18,9 @@ use qopt_ir::{Attr, Builder, Type, Value};
 use qopt_stablehlo::elementwise::Class;
 use qopt_stablehlo::{Kind, inverse, other_axes, pick};
 
+/// On an `array.detach` around which only first derivatives come out right.
+pub const ONCE: &str = "first_order";
+
 /// A tensor, and the place where ops that use it go.
 #[derive(Clone, Copy)]
 pub(crate) struct Tensor {

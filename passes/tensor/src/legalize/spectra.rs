@@ -4,8 +4,7 @@
 //! their first derivatives, which are far cheaper than those of the iteration.
 
 use super::factorisations::{householder, householder_product};
-use crate::rules::ONCE;
-use crate::tensor::Tensor;
+use crate::tensor::{ONCE, Tensor};
 
 /// Rounds of Jacobi's method; it converges quadratically, and needs under 10 even for large matrices.
 const SWEEPS: i64 = 12;
