@@ -15,6 +15,7 @@ mod access;
 mod copies;
 mod independence;
 mod lanes;
+mod loops;
 mod memory;
 mod sinking;
 
