@@ -11,6 +11,7 @@
 //! Sums are formed in an order that depends on the shapes and the vector width, never on the number of threads.
 
 mod block;
+mod clusters;
 mod control;
 mod expression;
 mod index;
