@@ -129,6 +129,10 @@ fn stored_type(ty: Type) -> Type {
     if ty.element().width() == Some(1) { ty.context().i8() } else { ty.element() }
 }
 
+fn element_bytes(ty: Type) -> i64 {
+    stored_type(ty).size().unwrap_or(1)
+}
+
 /// The value whose buffer holds this one's elements.
 fn base(value: Value) -> Value {
     value.defined_by("stablehlo.reshape").map_or(value, |op| base(op.operand(0)))

@@ -6,7 +6,7 @@ use super::lanes::{Lanes, load_element, store_element};
 use super::launch::Form;
 use super::nest::{Nest, long_reduction};
 use super::plan::{Plan, Role, Step, role};
-use super::{base, carried_type, count, is_small, size, stored_type};
+use super::{base, carried_type, count, element_bytes, is_small, size, stored_type};
 use qopt_ir::{Attr, Block, Builder, Function, HashMap, HashSet, Op, Result, Symbols, Type, Value};
 use qopt_loops::emit::Build;
 use qopt_stablehlo::Kind;
@@ -98,7 +98,7 @@ impl Lowering<'_> {
     }
 
     fn bytes(&self, value: Value) -> Value {
-        self.b.long(count(value.ty()).unwrap_or(0) * stored_type(value.ty()).size().unwrap_or(1))
+        self.b.long(count(value.ty()).unwrap_or(0) * element_bytes(value.ty()))
     }
 
     fn release(&mut self, pointer: Value) {
@@ -281,7 +281,7 @@ impl Lowering<'_> {
     fn grow(&mut self, stack: Value, pointer: Value, update: Value, row: Value, is_inlined: &dyn Fn(Value) -> bool) {
         let mut graph = Graph::new(*self.b, vec![], is_inlined);
         let (b, row) = (self.b, graph.element(row, &[], None));
-        let row_bytes = stack.ty().shape()[1..].iter().product::<i64>() * stored_type(stack.ty()).size().unwrap_or(1);
+        let row_bytes = stack.ty().shape()[1..].iter().product::<i64>() * element_bytes(stack.ty());
         let before = b.muli(b.maxsi(self.evaluate(&graph, row), b.long(0)), b.long(row_bytes));
         let grown = self.runtime("qopt_tensor_reserve", &[pointer, b.addi(before, self.bytes(update))], Some(b.ptr()));
         self.shared.places.insert(stack, grown.result(0));

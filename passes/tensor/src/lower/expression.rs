@@ -96,6 +96,10 @@ impl<'a> Graph<'a> {
         self.add(Expression::Constant(number), number.ty())
     }
 
+    fn zero(&mut self, ty: Type) -> Id {
+        self.constant(if ty.is_float() { Attr::float(ty, 0.0) } else { Attr::int(ty, 0) })
+    }
+
     fn known_number(&self, id: Id) -> Option<Attr> {
         if let Expression::Constant(number) = self.items[id].0 { Some(number) } else { None }
     }
@@ -252,7 +256,7 @@ impl<'a> Graph<'a> {
             return self.constant(number);
         }
         if size(value) == 0 || mask.is_some_and(|mask| self.known_number(mask).is_some()) {
-            return self.constant(if ty.is_float() { Attr::float(ty, 0.0) } else { Attr::int(ty, 0) });
+            return self.zero(ty);
         }
         if !(self.is_inlined)(value) {
             let offset = Index::flat(position, &value.ty().shape());
@@ -401,7 +405,7 @@ impl<'a> Graph<'a> {
 
     fn joined(&mut self, parts: &[Value], position: &[Index], axis: usize, mask: Option<Id>) -> Id {
         let ty = parts[0].ty().element();
-        let mut result = self.constant(if ty.is_float() { Attr::float(ty, 0.0) } else { Attr::int(ty, 0) });
+        let mut result = self.zero(ty);
         let mut source = position.to_vec();
         for &part in parts {
             let extent = part.ty().shape()[axis];

@@ -5,7 +5,7 @@ use super::expression::Expression;
 use super::kernel::Kernel;
 use super::lanes::{load_element, store_element};
 use super::nest::{Nest, Write};
-use super::{count, size, stored_type};
+use super::{count, element_bytes, size, stored_type};
 use crate::tensor::identity;
 use qopt_ir::{Attr, Builder, Function, HashMap, Symbols, Type, Value};
 use qopt_loops::emit::{Build, mark_finished};
@@ -112,7 +112,7 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
         let Some(write) = kernel.nest.writes.iter().find(|write| write.target == *target) else { continue };
         let copies = if kernel.spans_chunks(write) { kernel.chunks } else { 1 };
         if copies > 1 {
-            let bytes = b.long(copies * size(*target) * stored_type(target.ty()).size().unwrap_or(1));
+            let bytes = b.long(copies * size(*target) * element_bytes(target.ty()));
             let all = b.call_runtime(symbols, "qopt_tensor_allocate", &[bytes], Some(b.ptr())).result(0);
             copied.push((write, std::mem::replace(pointer, all), all));
         }
@@ -156,7 +156,7 @@ fn launch(symbols: &mut Symbols, b: &Builder, kernel: &Kernel, mut bindings: Bin
 /// Emits the loop that `wrap-gpu-launch` turns into a launch.
 fn run_on_gpu(b: &Builder, kernel: &Kernel, mut bindings: Bindings) {
     for (tensor, place) in bindings.iter_mut().filter(|(_, place)| place.ty().is_pointer()) {
-        let bytes = size(*tensor) * stored_type(tensor.ty()).size().unwrap_or(1);
+        let bytes = size(*tensor) * element_bytes(tensor.ty());
         *place = b.apply("simt.borrow", &[*place, b.long(0), b.long(bytes)]);
     }
     let threads = b.for_loop([b.long(0), b.long(kernel.chunks), b.long(1)], &[], |b, chunk, _| {
