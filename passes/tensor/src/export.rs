@@ -5,7 +5,7 @@ mod control;
 mod elementwise;
 mod stacks;
 
-use crate::legalize::{SOURCE_TYPE, original_type};
+use crate::legalize::{SOURCE_TYPE, defined_values, original_type};
 use crate::tensor::Tensor;
 use qopt_ir::{Attr, Builder, Call, Function, HashSet, Op, Result, Type, Value};
 use qopt_stablehlo::elementwise::Class;
@@ -14,10 +14,6 @@ use qopt_stablehlo::{Fourier, Kind, enum_attr};
 fn is_exported(op: Op) -> bool {
     matches!(op.dialect(), "stablehlo" | "chlo" | "sdy")
         || matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return")
-}
-
-fn defined_values(op: Op) -> Vec<Value> {
-    op.results().into_iter().chain(op.blocks().into_iter().flat_map(|block| block.arguments())).collect()
 }
 
 pub(crate) fn export(module: Op) -> Result<()> {

@@ -35,9 +35,13 @@ use qopt_ir::{Attr, Block, Builder, HashMap, Op, Result, Value, erase_dead_ops};
 use qopt_stablehlo::elementwise::{Class, Elementwise};
 use qopt_stablehlo::{Kind, enum_of, integers};
 
+/// An op's results and the arguments of its blocks.
+pub(crate) fn defined_values(op: Op) -> Vec<Value> {
+    op.results().into_iter().chain(op.blocks().into_iter().flat_map(|block| block.arguments())).collect()
+}
+
 pub(crate) fn uses_tensors(root: Op) -> bool {
-    let holds = |values: Vec<Value>| values.iter().any(|value| value.ty().is_tensor());
-    root.walk().into_iter().any(|op| holds(op.results()) || op.blocks().iter().any(|block| holds(block.arguments())))
+    root.walk().into_iter().flat_map(defined_values).any(|value| value.ty().is_tensor())
 }
 
 pub(crate) fn legalize(module: Op) -> Result<()> {

@@ -3,6 +3,7 @@
 //! A stack becomes a ring of the latest rows. Whenever the backward loop has used them up, it runs the forward loop
 //! again as far as it has itself come. A loop that fits into the ring, as most do, never runs twice.
 
+use crate::legalize::defined_values;
 use crate::tensor::{Tensor, resized};
 use qopt_ir::{Builder, DYNAMIC, ForOp, IntPredicate, Op, Result, Value, ValueMap, WhileOp};
 
@@ -28,7 +29,7 @@ pub(super) fn bound(module: Op) -> Result<()> {
         op.set_operand(position, (Tensor::new(&Builder::before(op), op.operand(position)) % rows(op.operand(0))).value);
     }
     for op in module.walk() {
-        for value in super::defined_values(op).into_iter().filter(|&value| is_stack(value)) {
+        for value in defined_values(op).into_iter().filter(|&value| is_stack(value)) {
             value.set_type(value.ty().element().tensor(&resized(&value.ty().shape(), 0, rows(value))));
         }
         if op.is("array.stack") {

@@ -1,8 +1,9 @@
 //! The last step of legalisation: integers lose their sign, and complex tensors gain a last axis of 2.
 //! Neither changes how a tensor lies in memory.
 
+use super::defined_values;
 use crate::tensor::Tensor;
-use qopt_ir::{Attr, Builder, Function, Op, Type, Value};
+use qopt_ir::{Attr, Builder, Function, Op, Type};
 
 /// On a function whose signature changed: the one it had, for export and for C headers.
 pub(crate) const SOURCE_TYPE: &str = "qopt.source_type";
@@ -25,10 +26,7 @@ fn core_type(ty: Type) -> Type {
 
 pub(super) fn retype(module: Op) {
     let ops = module.walk();
-    for &op in &ops {
-        let arguments = op.blocks().into_iter().flat_map(|block| block.arguments());
-        op.results().into_iter().chain(arguments).for_each(|value: Value| value.set_type(core_type(value.ty())));
-    }
+    ops.iter().copied().flat_map(defined_values).for_each(|value| value.set_type(core_type(value.ty())));
     for op in ops {
         let operands = || Tensor::all(&Builder::before(op), &op.operands());
         match op.name() {
