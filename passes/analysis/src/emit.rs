@@ -116,7 +116,7 @@ impl Emitter<'_> {
     fn atom(&mut self, atom: Atom) -> Emitted {
         let b = self.b;
         let (value, sign) = match &self.analysis.atom(atom).clone() {
-            AtomKind::Value(v) if v.ty().is_pointer() => (b.value("llvm.ptrtoint", &[*v], b.i64()), Sign::Signed),
+            AtomKind::Value(v) if v.ty().is_pointer() => (b.pointer_bits(*v), Sign::Signed),
             AtomKind::Value(v) => (*v, Sign::Signed),
             AtomKind::Extent(memref, axis) => {
                 (b.value("memref.dim", &[*memref, b.int(b.index(), *axis as i64)], b.index()), Sign::Signed)

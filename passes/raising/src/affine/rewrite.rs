@@ -72,7 +72,7 @@ fn raise_access(Plain { op, element, .. }: Plain, view: Value, subscripts: Appli
         if ty.is_vector() { "vector_" } else { "" },
         if stored.is_some() { "store" } else { "load" }
     );
-    let stored = stored.map(|value| if ty.is_pointer() { b.value("llvm.ptrtoint", &[value], element) } else { value });
+    let stored = stored.map(|value| if ty.is_pointer() { b.pointer_bits(value) } else { value });
     let raised = b.op(&name).operands(stored.as_slice()).operands(&[view]).operands(&subscripts.operands);
     let raised = raised.attr("map", subscripts.attribute).attrs(&kept);
     match stored {
