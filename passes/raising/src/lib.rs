@@ -28,7 +28,7 @@ pub fn register(registry: &mut Registry) {
         Pass::new("qopt-parallelize", "Turn independent outermost loops into affine.parallel", transform::parallelize),
     ];
     passes.into_iter().for_each(|pass| registry.add_pass(pass));
-    // In MLIR 22 that pattern leaves a use of a value outside its region if the branch only passes the value on.
+    // MLIR 22's `WhileMoveIfDown` leaves a use of a value outside its region if the branch only passes the value on.
     registry.add_pipeline(
         "qopt-canonicalize",
         "Upstream's canonicalize, without its faulty rewrite of scf.while",

@@ -46,7 +46,6 @@ fn out_of_memory(bytes: usize) -> ! {
 impl Pool {
     fn make(&mut self, class: usize, capacity: usize) -> *mut u8 {
         // Buffers that are read side by side should not compete for the same cache sets.
-
         let skew = if capacity < PAGE { 0 } else { (self.made.len() + 1) * 5 * LINE % PAGE };
         let alignment = if capacity < HUGE_PAGE { LINE } else { HUGE_PAGE };
         let Ok(layout) = Layout::from_size_align(capacity.saturating_add(LINE + skew), alignment) else {

@@ -73,6 +73,7 @@ trait Element: Float + Default + std::ops::AddAssign + Send + Sync {
     unsafe fn multiply(axes: [Axis; 3], matrices: [*mut Self; 3], subtract: bool);
 }
 
+#[rustfmt::skip]
 macro_rules! element {
     ($type:ident, $library:ident, $entry:ident, $vector:ident, $splat:ident, $multiply_add:ident) => {
         impl Element for $type {
@@ -88,19 +89,20 @@ macro_rules! element {
                 simd.$multiply_add(a, b, sum)
             }
 
-                            #[rustfmt::skip]
-            unsafe fn multiply([rows, columns, depth]: [Axis; 3], [left, right, result]: [*mut Self; 3], subtract: bool) {
-                                // SAFETY: the caller's promise. The library is column-major, so it computes the transposed product.
-                                unsafe {
-                                    $library::gemm::$type::get_gemm_fn()(
-                                        columns.extent, rows.extent, depth.extent,
-                                        result, rows.strides[2], columns.strides[2], subtract,
-                                        right, depth.strides[1], columns.strides[1],
-                                        left, rows.strides[0], depth.strides[0],
-                                        subtract.into(), if subtract { -1.0 } else { 1.0 }, false, false, false, gemm_common::Parallelism::None,
-                                    )
-                                }
-                            }
+            unsafe fn multiply(axes: [Axis; 3], matrices: [*mut Self; 3], subtract: bool) {
+                let ([rows, columns, depth], [left, right, result]) = (axes, matrices);
+                // SAFETY: the caller's promise. The library is column-major, so it computes the transposed product.
+                unsafe {
+                    $library::gemm::$type::get_gemm_fn()(
+                        columns.extent, rows.extent, depth.extent,
+                        result, rows.strides[2], columns.strides[2], subtract,
+                        right, depth.strides[1], columns.strides[1],
+                        left, rows.strides[0], depth.strides[0],
+                        subtract.into(), if subtract { -1.0 } else { 1.0 },
+                        false, false, false, gemm_common::Parallelism::None,
+                    )
+                }
+            }
         }
 
         /// # Safety
