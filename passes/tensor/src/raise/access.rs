@@ -94,6 +94,11 @@ impl Lanes {
     /// The grid of an access, and the tensor that holds its start if that is not a constant.
     fn grid(&self, op: Op, access: &Access) -> Option<(Grid, Option<Tensor>)> {
         let (start, strides, is_static) = self.strides(&access.offset)?;
+        // Of lanes that store to one place, the mask keeps at most one, and only a scatter finds it.
+        let shares_places = strides.iter().zip(&self.axes).any(|(&stride, axis)| stride == 0 && axis.extent > 1);
+        if shares_places && access.writes && access.accumulates.is_none() {
+            return None;
+        }
         let grid = Grid::new(start, &strides, &self.shape())?;
         let length = self.contents[&access.buffer].ty().shape()[0];
         if is_static {
