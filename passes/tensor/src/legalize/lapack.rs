@@ -3,7 +3,7 @@
 use super::factorisations::{Triangular, cholesky, householder, householder_product, lower_upper, tridiagonal};
 use super::spectra::{eigen, singular};
 use crate::tensor::Tensor;
-use qopt_ir::{Op, Result};
+use qopt_ir::{DYNAMIC, Op, Result, Type};
 use qopt_stablehlo::elementwise::Class;
 
 pub(super) fn custom_call(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -33,6 +33,7 @@ pub(super) fn custom_call(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     let is = |key, letter: u8| settings.and_then(|settings| settings.get(key)?.as_int()) == Some(letter.into());
     let (batch, square) = (&a.shape()[..a.rank() - 2], a.extent(-1) == a.extent(-2));
     let in_batch = |x: Tensor, rank| x.rank() == batch.len() + rank && x.shape().starts_with(batch);
+    let is_static = |ty: Type| ty.is_tensor() && Class::of(ty).is_some() && !ty.shape().contains(&DYNAMIC);
     // LAPACK's status: the number of the first diagonal element at which the routine failed, or 0.
     let status = |failed: Tensor| {
         let last = failed.rank() as i64 - 1;
@@ -66,7 +67,7 @@ pub(super) fn custom_call(op: Op, operands: &[Tensor]) -> Result<Vec<Tensor>> {
             let [vectors, values] = eigen(a, is("uplo", b'L'));
             vec![vectors, values, status(values.ne(values))]
         }
-        ("gesdd" | "gesvd", []) if op.result_count() == 5 => {
+        ("gesdd" | "gesvd", []) if op.result_count() == 5 && op.result_types().into_iter().all(is_static) => {
             let [u, values, v] = singular(a, is("mode", b'A'));
             let unused = |index| a.filled(op.result(index).ty(), 0.0);
             let [u, vh] = if is("mode", b'N') { [unused(2), unused(3)] } else { [u, v.adjoint()] };
