@@ -47,6 +47,11 @@ pub fn refuse<T>(op: Op, why: &str) -> Result<T> {
     Err(Diagnostic::error(op.location(), format!("cannot write this as a plain circuit: {why}")))
 }
 
+/// Whether `name` starts with `stem` and a digit, as the names that we make up do.
+fn is_numbered(name: &str, stem: &str) -> bool {
+    name.strip_prefix(stem).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 impl Machine {
     pub fn new(entry: Function, max_steps: u64) -> Self {
         let (values, memory, path, lines, measurements, same_bit, released, ancilla, inputs) = Default::default();
@@ -85,7 +90,10 @@ impl Machine {
         let given = entry.argument_attr(index, crate::INPUT_NAME).and_then(Attr::as_str);
         // Our own names are short, and gates share the namespace.
         let is_free = |name: &&str| {
-            let is_taken = ["q", "c", "m", "u2", "cu"].contains(name) || self.inputs.iter().any(|other| other == name);
+            let is_element = |other: &String| ty.is_memref() && is_numbered(other, &format!("{name}_"));
+            let is_taken = ["q", "c", "m", "u2", "cu"].contains(name)
+                || is_numbered(name, "argument")
+                || self.inputs.iter().any(|other| other == name || is_element(other));
             let is_gate = qopt_gates::Vocabulary::OpenQasm.lookup(name).is_some() || Gate::from_name(name).is_some();
             name.starts_with(char::is_alphabetic)
                 && name.chars().all(|c| c == '_' || c.is_alphanumeric())
