@@ -2,6 +2,10 @@
 // RUN: qopt run %s --args '[0.5, [0.25, 0.75]]' --observable 'a * Z(q[0]) + 2 * (X(q[1]) + 0.5)' --grad 0,1 | FileCheck %s
 // CHECK: [3.1673981{{[0-9]*}},0.8452104{{[0-9]*}},[1.0806046{{[0-9]*}},1.0806046{{[0-9]*}}]]
 
+// A fraction of whole numbers is not rounded down.
+// RUN: qopt run %s --args '[0, [0, 0]]' --observable '1/2 * Z(q[0]) + sqrt(1/16) * Z(q[2/2])' | FileCheck %s --check-prefix=HALF
+// HALF: 0.75
+
 // With shots, the gradient comes from parameter shift.
 // RUN: qopt run %s --args '[0.5, [0.25, 0.75]]' --observable '-X(q[1])' --grad 1 --shots 4000000 --seed 1 | FileCheck %s --check-prefix=SHOTS
 // SHOTS: [-0.84{{[0-9]*}},[-0.5{{[34][0-9]*}},-0.5{{[34][0-9]*}}]]

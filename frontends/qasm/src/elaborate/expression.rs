@@ -54,6 +54,13 @@ impl<'s> Elaborator<'s> {
                 let left = self.operand(&operands[0], is_real)?;
                 let right = self.operand(&operands[1], matches!(left, Value::Scalar(Scalar::Float(_), _)))?;
                 e.at.set(at);
+                let is_fraction = matches!(
+                    (*operator, &left, &right),
+                    ("/", Value::Scalar(_, Num::Int(top)), Value::Scalar(_, Num::Int(bottom)))
+                        if top.checked_rem(*bottom).is_some_and(|rest| rest != 0)
+                );
+                let is_coefficient = self.observable.is_some_and(|start| at >= start);
+                let left = if is_fraction && is_coefficient { e.cast_scalar(&left, FLOAT)? } else { left };
                 let value = e.binary(operator, &left, &right)?;
                 if matches!(&value, Value::List(items) if items.len() as i64 > MAX_ELEMENTS) {
                     return at.fault(format!("an array may have at most {MAX_ELEMENTS} elements"));

@@ -51,6 +51,7 @@ pub fn program(context: Context, name: String, text: &str, options: Options) -> 
         inputs: Vec::new(),
         version: None,
         are_numbers_real: false,
+        observable: None,
         include_depth: 0,
         work: 0,
     };
@@ -76,6 +77,8 @@ struct Elaborator<'s> {
     version: Option<u8>,
     /// Whether integer literals stand for floats, as they do in a gate's parameter in version 2.
     are_numbers_real: bool,
+    /// Where the text of `--observable` starts. It is the last file, and in it `1/2` is a half.
+    observable: Option<Pos>,
     include_depth: usize,
     work: u64,
 }

@@ -8,7 +8,7 @@ use super::number::{Num, ZERO};
 use crate::Observable;
 use crate::ast::{Action, Expression, Form, Statement};
 use crate::parse::Parser;
-use crate::source::Result;
+use crate::source::{Pos, Result};
 
 #[derive(Clone)]
 struct Term {
@@ -22,11 +22,12 @@ impl<'s> Elaborator<'s> {
     pub fn return_expectation(&mut self, observable: Observable) -> Result<()> {
         let e = self.e;
         let file = self.sources.add("--observable".into(), self.texts.alloc(format!("({});", observable.text)));
+        self.observable = Some(Pos(file.start));
         let mut parser = Parser::new(&file);
         let (Some(Statement { kind: Action::Evaluate(expression), .. }), None) =
             (parser.next(false)?, parser.next(false)?)
         else {
-            return crate::source::Pos(file.start).fault("expected one expression");
+            return Pos(file.start).fault("expected one expression");
         };
         let mut sum = e.value(ZERO);
         for Term { coefficient, word, qubits } in self.terms(&expression)? {
