@@ -19,7 +19,7 @@ const TENSORS: &[&str] = &["tensor"];
 /// After these the module holds only what `qopt-lower` takes.
 #[rustfmt::skip]
 pub const STAGES: &[Stage] = &[
-    Stage { when: &["quantum", "gradient", "catalyst"], passes: "convert-catalyst,legalize-tensors,canonicalize,cse,quantum-weigh" },
+    Stage { when: &["quantum", "gradient", "catalyst"], passes: "convert-catalyst,legalize-tensors,qopt-canonicalize,cse,quantum-weigh" },
     Stage { when: &["@__enzyme_"], passes: "lower-markers" },
     Stage { when: &["@__qopt_circuit_"], passes: "import-cudaq" },
     Stage { when: &["@__qopt_gpu_"], passes: "recognize-gpu-launch" },

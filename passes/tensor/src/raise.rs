@@ -57,7 +57,7 @@ pub(crate) fn raise(module: Op, options: &Options) -> Result<()> {
         return Err(call.error(format!("cannot raise the call of `{name}`: it is recursive or has no body")));
     }
     while sinking::sink_stores(entry()) {
-        module.run_pipeline("canonicalize")?;
+        module.run_pipeline("qopt-canonicalize")?;
     }
     let function = entry();
     function.require(function.blocks().len() == 1, "has branches that could not be structured")?;
