@@ -6,7 +6,7 @@
 //! ```
 //!
 //! The way through memory would otherwise be the longest part of such a recurrence. The second form is the adjoint of
-//! the first. This is predictive commoning (O'Brien, 1990) at a distance of one.
+//! the first. This is predictive commoning at a distance of one.
 
 use crate::access::{Access, Facts, Kind};
 use crate::emit::{Build, inherit_alias, is_finished};
