@@ -38,7 +38,8 @@ fn dependency(name: &str, extension: &str) -> Option<PathBuf> {
 fn compile_lean(out: &Path) -> PathBuf {
     let (source, archive) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../runtime/lean/src/lib.rs"), out.join("lean.a"));
     let libc = dependency("libc", "rlib").expect("the driver depends on libc");
-    let mut rustc = Command::new(env::current_exe().unwrap());
+    // The macro also runs in rustdoc, which lies beside it.
+    let mut rustc = Command::new(env::current_exe().unwrap().with_file_name("rustc"));
     rustc.args(["--edition=2024", "--crate-type=staticlib", "--crate-name=qopt_lean_runtime", "-Copt-level=2"]);
     rustc.args(["-Cpanic=abort", "-Ccodegen-units=1", "--extern", &format!("libc={}", libc.display()), source]);
     run(rustc.arg("-o").arg(&archive));
