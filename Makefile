@@ -1,6 +1,7 @@
 # make                   builds target/release/qopt, installing the toolchain where it is missing
 # make demo              computes Lennard-Jones forces, checks them and times them
 # make test              runs every test
+# make gpu-tests         runs the CUDA tests on this machine's GPU
 # make lint              runs rustfmt, clippy, ruff and mypy
 # make install           copies qopt, its plugin, manual page and completions under PREFIX
 # make archive           packs the same files as target/qopt.tar.gz
@@ -29,7 +30,7 @@ export TABLEGEN_220_PREFIX := $(LLVM)
 export LIBCLANG_PATH := $(LLVM)/lib
 export PATH := $(CURDIR)/$(PYTHON):$(PATH):$(CURDIR)/.toolchain/rust/bin:$(LLVM)/bin
 
-.PHONY: all demo test wheel fuzz fuzz-raising random-gradients lint reference install archive clean differential bench
+.PHONY: all demo test gpu-tests wheel fuzz fuzz-raising random-gradients lint reference install archive clean differential bench
 
 all:
 	cargo build --release
@@ -56,6 +57,9 @@ test: all wheel target/catalyst/installed
 	cargo build --release --manifest-path examples/plugin/Cargo.toml --target-dir target
 	QOPT=$(QOPT) $(LLVM)/bin/lit --succinct --verbose lit-tests
 	tests/cargo-install.sh
+
+gpu-tests: all $(PYTHON)/installed
+	QOPT=$(QOPT) $(LLVM)/bin/lit --succinct --verbose --param gpu lit-tests/cuda
 
 fuzz: all
 	QOPT_FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --workspace --exclude qopt-python --test 'fuzz*'
