@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times kernels and their gradients on a GPU, beside nvcc's build of each kernel: `measure.py QOPT ARCHITECTURE`.
+"""Times kernels and their gradients on a GPU, beside nvcc's build of each kernel: `gradients.py QOPT ARCHITECTURE`.
 
 It prints the table of docs/cuda.md. nvcc must be on the path.
 """
