@@ -38,6 +38,10 @@ pub const PARALLEL: &str = "qopt.parallel";
 /// both sweeps, so the backward one takes them in the same order.
 pub const MAPPING: &str = "qopt.mapping";
 
+/// Unit attribute on a store that adds to an adjoint by rewriting its whole word. The word's load comes before it in
+/// its block, with only arithmetic between them.
+pub const REWRITES_WORD: &str = "ad.rewrites_word";
+
 /// Unit attribute on a load: nothing overwrites its bytes before its function returns. `autodiff` drops it.
 pub const FINAL: &str = "qopt.final";
 

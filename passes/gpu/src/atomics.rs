@@ -3,6 +3,7 @@
 use crate::emit::{ADD_FLOAT, Build, EXCHANGE};
 use crate::takes;
 use qopt_ad::LinearBuilder;
+use qopt_ad::attributes::REWRITES_WORD;
 use qopt_analysis::{Access, Analysis, Conditions, Formula, Loop, Moments, Object, underlying_object};
 use qopt_ir::{Attr, Builder, ForOp, Op, Value};
 
@@ -16,7 +17,11 @@ pub fn is_float_sum(op: Op) -> bool {
 
 /// Whether an op is a sum into memory, or the store that ends a [take](takes). Either has its address second.
 pub fn is_update(op: Op) -> bool {
-    op.is("ad.accumulate") || takes::load_of(op).is_some()
+    is_sum(op) || takes::load_of(op).is_some()
+}
+
+fn is_sum(op: Op) -> bool {
+    op.is("ad.accumulate") || op.has_attr(REWRITES_WORD)
 }
 
 /// Whether a launch does something whose outcome shows in which order its threads ran.
@@ -49,6 +54,11 @@ pub fn make_atomic_unless_private(update: Op) {
 fn make_atomic(update: Op) {
     match takes::load_of(update) {
         Some(load) => load.replace_with(&[takes::exchange(&Builder::before(load), update)]),
+        None if update.has_attr(REWRITES_WORD) => {
+            let mut earlier = std::iter::successors(update.previous(), |op| op.previous());
+            let load = earlier.find(|op| op.is("llvm.load")).expect("the word is loaded before it is rewritten");
+            Builder::before(load).retry_until_alone(load, update);
+        }
         None => add_atomically(&Builder::before(update), update.operand(0), update.operand(1)),
     }
     update.erase();
@@ -60,7 +70,9 @@ pub fn unless_zero(b: &Builder, term: Value, add: impl FnOnce(&Builder)) {
 }
 
 pub fn add_atomically(b: &Builder, term: Value, pointer: Value) {
-    unless_zero(b, term, |b| _ = b.atomic(ADD_FLOAT, pointer, term));
+    for (term, pointer) in b.elements(term, pointer) {
+        unless_zero(b, term, |b| _ = b.atomic(ADD_FLOAT, pointer, term));
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +89,7 @@ pub fn ownership(launch: ForOp, is_parallel: impl Fn(Op, Op) -> bool) -> Vec<(Op
     let mut analysis = Analysis::new();
     let sums: Vec<Op> = launch.walk().into_iter().filter(|&op| is_update(op)).collect();
     let accesses: Vec<Access> = sums.iter().flat_map(|&op| analysis.accesses(op).unwrap_or_default()).collect();
-    let is_sum = |access: &Access| access.op.is("ad.accumulate");
+    let is_sum = |access: &Access| is_sum(access.op);
     let mut judge = |own: &Access| {
         let mut conditions = Conditions::default();
         let is_private_to = |op: Op| allocation_of(own.base).is_some_and(|memory| memory.is_defined_inside(op));
@@ -136,14 +148,14 @@ impl Ownership {
     fn apply_to_sum(self, accumulation: Op) {
         match self {
             Self::Owned => accumulation.remark("this sum is not atomic: one thread owns its address"),
-            Self::OwnedIf(is_owned) => {
+            Self::OwnedIf(is_owned) if accumulation.is("ad.accumulate") => {
                 accumulation.remark("this sum is atomic only if the launch's arrays overlap");
                 let branch = Builder::before(accumulation).if_else(is_owned, &[], |_| vec![], |_| vec![]);
                 let [plain, atomic] = [branch.then_block(), branch.ensure_else_block()].map(Builder::before_terminator);
                 make_atomic(atomic.clone_with(accumulation, &accumulation.operands()));
                 plain.insert(accumulation);
             }
-            Self::Contended => {
+            _ => {
                 accumulation.remark("this sum is atomic: other threads may add to the same address");
                 make_atomic(accumulation);
             }

@@ -34,6 +34,10 @@ pub trait Build {
     fn barrier(&self);
     /// Returns the old value.
     fn atomic(&self, operation: i64, pointer: Value, value: Value) -> Value;
+    /// Makes the ops from `load` to `store`, which change one word, run again until no other thread comes between.
+    fn retry_until_alone(&self, load: Op, store: Op);
+    /// A scalar with its address, or each element of a vector with its own.
+    fn elements(&self, value: Value, pointer: Value) -> Vec<(Value, Value)>;
     /// Arithmetic that is known to wrap in neither sign.
     fn exactly(&self, name: &str, a: Value, b: Value) -> Value;
     /// A thread's place in its block, counted along x first.
@@ -61,6 +65,28 @@ impl Build for Builder {
     fn atomic(&self, operation: i64, pointer: Value, value: Value) -> Value {
         let attributes = [("bin_op", self.i64_attr(operation)), ("ordering", self.i64_attr(MONOTONIC))];
         self.op("llvm.atomicrmw").operands(&[pointer, value]).attrs(&attributes).value(value.ty())
+    }
+
+    fn retry_until_alone(&self, load: Op, store: Op) {
+        let (word, pointer) = (load.result(0), load.operand(0));
+        let attempts = self.empty_while(&[self.zero(word.ty())], &[word.ty()]);
+        let (b, expected) = (Builder::at_end(attempts.before()), attempts.before().argument(0));
+        word.replace_uses(expected);
+        while let Some(step) = load.next().filter(|&step| step != store) {
+            b.insert(step);
+        }
+        let orderings = ["success_ordering", "failure_ordering"].map(|name| (name, b.i64_attr(MONOTONIC)));
+        let swap = b.op("llvm.cmpxchg").operands(&[pointer, expected, store.operand(0)]).attrs(&orderings);
+        let outcome = swap.value(b.struct_type(&[word.ty(), b.i1()]));
+        b.scf_condition(b.not(b.extract_value(outcome, 1)), &[b.extract_value(outcome, 0)]);
+        Builder::at_end(attempts.after()).scf_yield(&attempts.after().arguments());
+        load.erase();
+    }
+
+    fn elements(&self, value: Value, pointer: Value) -> Vec<(Value, Value)> {
+        let [count] = value.ty().shape()[..] else { return vec![(value, pointer)] };
+        let at = |lane| self.element_at(pointer, value.ty().element(), self.long(lane));
+        (0..count).map(|lane| (self.extract_element(value, lane), at(lane))).collect()
     }
 
     fn exactly(&self, name: &str, a: Value, b: Value) -> Value {

@@ -14,8 +14,9 @@ use qopt_simt::Launch;
 
 /// If `store` ends a take, the load that starts it.
 pub fn load_of(store: Op) -> Option<Op> {
-    let is_clearing = store.is("llvm.store") && store.has_attr(ALIAS) && store.operand(0).constant_float() == Some(0.0);
-    let ty = is_clearing.then(|| store.operand(0).ty()).filter(|ty| matches!(ty.width(), Some(32 | 64)))?;
+    let blank = (store.is("llvm.store") && store.has_attr(ALIAS)).then(|| store.operand(0).constant())??;
+    let is_clearing = blank.as_splat().unwrap_or(blank).as_float() == Some(0.0);
+    let ty = is_clearing.then(|| store.operand(0).ty()).filter(|ty| matches!(ty.element().width(), Some(32 | 64)))?;
     let only_reads = |op: &Op| op.effects().is_some_and(|all| all.iter().all(|effect| effect.kind == EffectKind::Read));
     let mut earlier = std::iter::successors(store.previous(), |op| op.previous()).take_while(only_reads);
     earlier.find(|op| op.is("llvm.load") && op.operand(0) == store.operand(1) && op.result(0).ty() == ty)
@@ -23,11 +24,17 @@ pub fn load_of(store: Op) -> Option<Op> {
 
 /// Emits at `b` the take that `store` ends, as one step.
 pub fn exchange(b: &Builder, store: Op) -> Value {
-    b.value("arith.bitcast", &[b.atomic(EXCHANGE, store.operand(1), b.zero(bits_of(store)))], store.operand(0).ty())
+    let (blank, mut taken) = (store.operand(0), store.operand(0));
+    for (lane, (blank, pointer)) in (0..).zip(b.elements(blank, store.operand(1))) {
+        let held = b.atomic(EXCHANGE, pointer, b.value("arith.bitcast", &[blank], bits_of(store)));
+        let held = b.value("arith.bitcast", &[held], blank.ty());
+        taken = if taken.ty().is_vector() { b.insert_element(taken, lane, held) } else { held };
+    }
+    taken
 }
 
 fn bits_of(store: Op) -> Type {
-    store.context().int_type(store.operand(0).ty().width().expect("it stores a float"))
+    store.context().int_type(store.operand(0).ty().element().width().expect("it stores floats"))
 }
 
 /// Makes each plain take from a GPU's main memory store only once its load has ended, and found something.
@@ -37,7 +44,8 @@ pub fn clear_only_if_set(launch: Launch) {
         base.defined_by("simt.shared").is_some() || crate::wrap::is_private(pointer, launch)
     };
     let takes = launch.walk().into_iter().filter_map(|store| Some((load_of(store)?, store)));
-    for (load, store) in takes.filter(|take| !is_on_chip(take.1.operand(1))).collect::<Vec<_>>() {
+    let gains = |store: Op| !is_on_chip(store.operand(1)) && !store.operand(0).ty().is_vector();
+    for (load, store) in takes.filter(|take| gains(take.1)).collect::<Vec<_>>() {
         let (b, bits) = (Builder::before(store), bits_of(store));
         let is_set = b.cmpi(IntPredicate::Ne, b.value("arith.bitcast", &load.results(), bits), b.zero(bits));
         b.if_then(is_set, |b| _ = b.insert(store));

@@ -120,7 +120,7 @@ SHARED __attribute__((used)) _Alignas(256) char dynamic_shared[163 << 10];
 GLOBAL __attribute__((used)) char is_never_empty;
 
 // Device memory has this bit in its address, so that the host faults on it.
-static const u64 DEVICE = 1ul << 62;
+static const u64 DEVICE = 1ul << 50;
 typedef struct { u64 start, size; } Allocation;
 static Allocation allocations[4096];
 

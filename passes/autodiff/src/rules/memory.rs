@@ -54,21 +54,27 @@ pub fn register(registry: &mut Registry) {
     });
     registry.add_transpose_rule("llvm.store", |b, op, _, _| {
         let (ty, pointer) = (op.operand(0).ty(), op.operand(1));
-        let (held, zero) = (load(b, ty, pointer, op), b.zero(ty));
+        let zero = b.zero(ty);
         let blank = if op.has_attr(MIXED) { mixed::blank(b, ty) } else { zero };
-        let clear = |b: &Builder| _ = like(b.store(blank, pointer), op);
+        let take = |b: &Builder| {
+            let held = load(b, ty, pointer, op);
+            like(b.store(blank, pointer), op);
+            vec![held]
+        };
         let is_adjoint = match op.has_attr(TENTATIVE) {
             true => Some(mixed::holds(b, ty, pointer, op)),
             false if ty != b.f64() => {
                 op.has_attr(MAY_HOLD_ADDRESS).then(|| b.not(mixed::holds_address(b, pointer, op)))
             }
-            false => op.has_attr(MAY_HOLD_ADDRESS).then(|| b.not(is_address_like(b, bits(b, held)))),
+            false => {
+                op.has_attr(MAY_HOLD_ADDRESS).then(|| b.not(is_address_like(b, bits(b, load(b, ty, pointer, op)))))
+            }
         };
-        match is_adjoint {
-            Some(is_adjoint) => _ = b.if_then(is_adjoint, clear),
-            None => clear(b),
-        }
-        let adjoint = is_adjoint.map_or(held, |is_adjoint| b.select(is_adjoint, held, zero));
+        // Threads that share a store can make its transpose one step only if the load is beside the clearing.
+        let adjoint = match is_adjoint {
+            Some(is_adjoint) => b.if_else(is_adjoint, &[ty], take, |_| vec![zero]).result(0),
+            None => take(b)[0],
+        };
         if op.has_attr(MUST_BE_ZERO) {
             let message = "qopt: cannot differentiate a float that is copied byte by byte from an unaligned place";
             let is_zero = b.cmpf(FloatPredicate::Oeq, adjoint, zero);

@@ -4,6 +4,8 @@
 //! whose upper half is zero gets -0 there, so that it does not look like an address.
 
 use super::memory::{MAY_HOLD_ADDRESS, is_address_like, like, load};
+use qopt_ad::LinearBuilder;
+use qopt_ad::attributes::REWRITES_WORD;
 use qopt_ir::{Builder, FloatPredicate, IntPredicate, Op, Type, Value};
 
 /// Unit attribute on an access to such memory.
@@ -27,22 +29,32 @@ pub fn accumulate(b: &Builder, adjoint: Value, pointer: Value, original: Op) {
         return;
     }
     b.if_then(b.cmpf(FloatPredicate::Une, adjoint, b.zero(ty)), |b| {
-        let start = if ty == b.f32() { word_of(b, pointer).0 } else { pointer };
+        let (start, place) = if ty == b.f32() { word_of(b, pointer) } else { (pointer, int(b, 0)) };
+        let mut word = load(b, b.i64(), start, original);
         if original.has_attr(MAY_HOLD_ADDRESS) {
-            b.if_then(holds_address(b, start, original), |b| _ = like(b.store(int(b, 0), start), original));
+            word = b.select(is_address_like(b, word), int(b, 0), word);
         }
-        like(b.store(b.addf(load(b, ty, pointer, original), adjoint), pointer), original);
-        let word = load(b, b.i64(), start, original);
         let tagged = match ty.width() {
-            Some(64) => b.ori(word, int(b, 1)),
+            Some(64) => b.ori(add_within(b, word, place, adjoint), int(b, 1)),
             Some(32) => {
-                let even = b.andi(word, int(b, -2));
+                let even = b.andi(add_within(b, word, place, adjoint), int(b, -2));
                 b.select(is_address_like(b, even), b.ori(even, int(b, i64::MIN)), even)
             }
             _ => word,
         };
-        like(b.store(tagged, start), original);
+        like(b.store(tagged, start), original).set_attr(REWRITES_WORD, b.unit_attr());
+        if !matches!(ty.width(), Some(32 | 64)) {
+            like(b.accumulate(adjoint, pointer), original);
+        }
     });
+}
+
+/// Adds to the float that starts at bit `place` of a word.
+fn add_within(b: &Builder, word: Value, place: Value, term: Value) -> Value {
+    let bits = b.int_type(term.ty().width().expect("it is a float"));
+    let old = b.cast_unsigned(b.shrui(word, place), bits);
+    let new = b.value("arith.bitcast", &[b.addf(b.value("arith.bitcast", &[old], term.ty()), term)], bits);
+    b.xori(word, b.shli(b.cast_unsigned(b.xori(old, new), b.i64()), place))
 }
 
 pub fn holds_address(b: &Builder, pointer: Value, original: Op) -> Value {
