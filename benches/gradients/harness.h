@@ -77,9 +77,11 @@ static inline void print_peak_memory(void) {
 static inline void time_both(void (*prepare)(void), void (*primal)(void), void (*gradient)(void)) {
   const char *setting = getenv("BENCH_SECONDS");
   double budget = setting ? atof(setting) : 0.25;
+  // Pages that the function has freed stay with `malloc`, and would count as the derivative's.
+  best_time(prepare, gradient, 0);
+  print_peak_memory();
   printf("primal_s %.6g\n", best_time(prepare, primal, 0.4 * budget));
   printf("gradient_s %.6g\n", best_time(prepare, gradient, budget));
-  print_peak_memory();
 }
 
 static inline void print_checksum(double checksum) { printf("checksum %.12g\n", checksum); }
