@@ -246,6 +246,20 @@ KERNEL double kernel_local_tile(const double *a, int n) {
   return s;
 }
 
+// Too large to unroll, so LLVM runs it on a flag.
+KERNEL void kernel_two_rounds(double *a, const double *b, int n) {
+  for (int round = 0; round < 2; round++) {
+#pragma clang loop unroll(full)
+    for (int k = 0; k < 60; k++) a[k] += b[k + 1] * a[k + 1];
+    for (int i = 0; i < n; i++) a[i] = a[i] / 4 + b[round + i];
+  }
+}
+
+KERNEL void kernel_layers(double *a, int n, int rows, int width) {
+  for (int layer = 0; layer < n; layer++)
+    for (int i = 0; i < width; i++) a[(layer + 1) * rows * width + i] = a[layer * rows * width + i] / 2;
+}
+
 int main(void) {
   void *a = A, *b = B;
   RUN(kernel_triangle_int(A, n, 7)) RUN(kernel_triangle_long(A, n, 7)) RUN(kernel_triangle_size(A, n, 7))
@@ -262,4 +276,5 @@ int main(void) {
   RUN(kernel_previous_counter(A, n)) RUN(kernel_polygon(A, n)) RUN(kernel_structs(a, b, n)) RUN(kernel_swap_structs(a, n))
   RUN(kernel_matrix_struct(&(Matrix){n, 5, A})) RUN(kernel_three_dimensions(A, B, n, 3, 4))
   RUN(kernel_rows_by_library(A, B, n)) RUN((global_size = n, kernel_globals())) SHOW(kernel_local_tile(A, n))
+  RUN(kernel_two_rounds(A, B, n)) RUN(kernel_layers(A, n, 2, 3))
 }

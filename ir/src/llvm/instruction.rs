@@ -22,6 +22,7 @@ pub enum Opcode {
     Invoke,
     LandingPad,
     Load,
+    Multiply,
     Phi,
     Resume,
     Return,
@@ -56,6 +57,7 @@ impl Value {
             LLVMOpcode::LLVMInvoke => Opcode::Invoke,
             LLVMOpcode::LLVMLandingPad => Opcode::LandingPad,
             LLVMOpcode::LLVMLoad => Opcode::Load,
+            LLVMOpcode::LLVMMul => Opcode::Multiply,
             LLVMOpcode::LLVMPHI => Opcode::Phi,
             LLVMOpcode::LLVMResume => Opcode::Resume,
             LLVMOpcode::LLVMRet => Opcode::Return,
@@ -119,6 +121,11 @@ impl Value {
     pub fn set_volatile(self, volatile: bool) {
         assert!(self.is_a(Opcode::Load) || self.is_a(Opcode::Store));
         unsafe { LLVMSetVolatile(self.0, volatile.into()) }
+    }
+
+    /// For an addition, subtraction, multiplication or left shift: whether it promises not to overflow as signed.
+    pub fn has_no_signed_wrap(self) -> bool {
+        unsafe { LLVMGetNSW(self.0) != 0 }
     }
 
     pub fn is_volatile(self) -> bool {

@@ -17,6 +17,7 @@ mod messages;
 mod models;
 mod openmp;
 mod outline;
+mod products;
 mod reach;
 mod registrations;
 mod seam;

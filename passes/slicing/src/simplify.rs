@@ -8,6 +8,7 @@
 use crate::families::Family;
 use crate::flatten::flatten;
 use crate::long_blocks::{exempt_long_blocks, lift_exemptions};
+use crate::products::keeping_products;
 use qopt_ir::llvm::{Module, Result, Target, Type, Value};
 use qopt_markers::names::{INACTIVE, openmp};
 
@@ -49,7 +50,9 @@ pub(crate) fn inline(slice: &Module, target: &Target) -> Result<()> {
 }
 
 pub(crate) fn finish(slice: &Module, target: &Target) -> Result<()> {
-    target.run_passes(slice, &format!("cgscc(function({}),function-attrs)", thorough(slice)))?;
+    keeping_products(slice, || {
+        target.run_passes(slice, &format!("cgscc(function({}),function-attrs)", thorough(slice)))
+    })?;
     lift_exemptions(slice);
     if !Family::Derivative.calls(slice).is_empty() {
         // Derivatives are taken of scalars, and vectorised afresh.
@@ -76,5 +79,6 @@ fn is_float_kernel(function: Value) -> bool {
 
 /// Simplifies a whole program for import, with only the inlining that its source allows.
 pub fn simplify_whole(module: &Module, target: &Target) -> Result<()> {
-    target.run_passes(module, &format!("{},function({})", inline_small(&light()), thorough(module)))
+    target.run_passes(module, &inline_small(&light()))?;
+    keeping_products(module, || target.run_passes(module, &format!("function({})", thorough(module))))
 }

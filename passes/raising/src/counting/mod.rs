@@ -9,6 +9,7 @@
 //! after it. Any other loop stays as it was, with a remark that says what was missing.
 
 mod count;
+mod flags;
 mod guards;
 mod implied;
 mod inductions;
@@ -48,6 +49,7 @@ fn raise_level(block: Block) {
 /// what it holds.
 fn count_loops(block: Block, nested: &mut Vec<Op>) {
     for op in block.ops().into_iter().filter(|op| op.region_count() > 0) {
+        let op = op.cast().map_or(op, |repeat| *flags::restore_counter(repeat));
         if let Some(branch) = op.cast::<IfOp>() {
             op.blocks().into_iter().for_each(|arm| count_loops(arm, nested));
             nested.extend((!guards::fold(branch)).then_some(op));
