@@ -42,6 +42,9 @@ pub const MAPPING: &str = "qopt.mapping";
 /// its block, with only arithmetic between them.
 pub const REWRITES_WORD: &str = "ad.rewrites_word";
 
+/// Unit attribute on an `llvm.alloca` whose memory is not used after its block.
+pub const SCOPED: &str = "ad.scoped";
+
 /// Unit attribute on a load: nothing overwrites its bytes before its function returns. `autodiff` drops it.
 pub const FINAL: &str = "qopt.final";
 

@@ -4,7 +4,7 @@
 //! inside a derivative's loops is moved out of them, or given back after each iteration.
 
 use qopt_ad::TAPE_ALIGNMENT;
-use qopt_ad::attributes::{ALIAS, DERIVATIVE, PARALLEL};
+use qopt_ad::attributes::{ALIAS, DERIVATIVE, PARALLEL, SCOPED};
 use qopt_ir::{Block, Builder, FloatPredicate, Function, HashMap, IntPredicate, Op, Symbols, Type, Value};
 use qopt_reversal::Local;
 
@@ -94,9 +94,17 @@ fn confine_stack_memory(op: Op) {
             op.set_operand(0, b.int(count.ty(), elements));
             b.insert(op);
         }
-    } else if op.block() != frame && op.block().terminator().dialect() == "scf" && Local::of(op).is_some() {
+        return;
+    }
+    let (end, is_scoped) = (op.block().terminator(), op.has_attr(SCOPED) || Local::of(op).is_some());
+    // Restoring the stack for an earlier array of the block gives this one back too.
+    let restored = end.previous().filter(|last| last.is("llvm.intr.stackrestore"));
+    let is_covered = restored
+        .and_then(|last| last.operand(0).defining_op())
+        .is_some_and(|save| save.block() == op.block() && save.is_before(op));
+    if op.block() != frame && end.dialect() == "scf" && is_scoped && !is_covered {
         let saved = Builder::before(op).value("llvm.intr.stacksave", &[], op.context().ptr());
-        Builder::before_terminator(op.block()).op("llvm.intr.stackrestore").operands(&[saved]).build();
+        Builder::before(end).op("llvm.intr.stackrestore").operands(&[saved]).build();
     }
 }
 

@@ -3,10 +3,10 @@
 mod aggregates;
 mod blas;
 mod complex;
-
 mod heap;
 mod numerical;
 mod rounding;
+mod stack;
 mod words;
 mod x86;
 
@@ -54,7 +54,7 @@ impl Program {
         for &function in &program.functions {
             aggregates::flatten(function, |call| program.callee(call, symbols).is_some());
             words::simplify(function);
-
+            stack::scope_arrays(function);
             rounding::mark_rounded_values(function);
             erase_dead_ops(*function);
         }

@@ -5,8 +5,9 @@
 //! scratch: allocated by this function, read only in the loop, and there only where the same iteration wrote first.
 
 use crate::access::{Access, Facts, Kind, callee};
+use qopt_ad::attributes::SCOPED;
 use qopt_analysis::Poly;
-use qopt_ir::{Builder, ForOp, Function, Op, Value, ValueMap, erase_dead_ops};
+use qopt_ir::{Block, Builder, ForOp, Function, Op, Value, ValueMap, erase_dead_ops};
 
 /// Returns whether anything changed.
 pub fn privatize_scratch(function: Function) -> bool {
@@ -105,7 +106,7 @@ impl Buffer {
     fn was_written(&self, read: &Access, root: ForOp, facts: &Facts) -> bool {
         let writes = self.accesses.iter().filter(|write| write.kind == Kind::Write && root.contains(write.op));
         let mut ranges: Vec<(Poly, Poly)> =
-            writes.filter_map(|write| written_before(write, read.op, &self.bytes, facts)).collect();
+            writes.clone().filter_map(|write| written_before(write, read.op, &self.bytes, facts)).collect();
         // An empty buffer has nothing that could be read.
         ranges.push(Default::default());
         for _ in 0..ranges.len().min(3) {
@@ -120,14 +121,16 @@ impl Buffer {
         ranges.iter().any(|(start, end)| {
             (at_most(start, &Poly::default()) || at_most(start, &read.offset))
                 && (at_most(&self.bytes, end) || at_most(&(&read.offset + &read.bytes), end))
-        })
+        }) || writes.into_iter().any(|write| meets_every(write, read, facts).is_some())
     }
 
     /// Also erases the copies of address arithmetic that the loop does not use, whose operands may come after it.
     fn sink_into(&self, root: ForOp, facts: &Facts) {
         let b = Builder::at_start(root.body()).at(self.pointer.location());
         let fresh = b.alloca(b.i8(), facts.emit(&Builder::before(*root), &self.bytes, &ValueMap::new()));
-        fresh.defining_op().expect("it was allocated").set_attr("alignment", b.i64_attr(16));
+        let allocation = fresh.defining_op().expect("it was allocated");
+        allocation.set_attr("alignment", b.i64_attr(16));
+        allocation.set_attr(SCOPED, b.unit_attr());
         let mut copies = ValueMap::new();
         copies.insert(self.pointer, fresh);
         for &offset in self.offsets.iter().filter(|&&offset| !root.contains(offset)) {
@@ -136,6 +139,36 @@ impl Buffer {
         root.body().ops().into_iter().for_each(|op| copies.remap(op));
         erase_dead_ops(*root);
     }
+}
+
+/// Whether a rectangular nest has made `write`, before `read`, at that very element. Its rows may have gaps between them.
+fn meets_every(write: &Access, read: &Access, facts: &Facts) -> Option<()> {
+    let around: Vec<Op> = write.op.ancestors().take_while(|around| !around.contains(read.op)).collect();
+    let nest = *around.last()?;
+    let is_earlier = nest.block().ancestor_of(read.op).is_some_and(|later| nest.is_before(later));
+    (is_earlier && write.bytes == read.bytes).then_some(())?;
+    let (mut start, mut axes) = (write.offset.clone(), vec![]);
+    for each in around.iter().rev().filter(|op| !op.is("scf.if")) {
+        let each = each.cast::<ForOp>().filter(|each| each.step().constant_int() == Some(1))?;
+        let ((slope, rest), (first, last)) = (start.linear_in(facts.counter(each))?, facts.range(each));
+        [&slope, &first, &last].iter().all(|poly| facts.is_invariant(poly, nest)).then_some(())?;
+        axes.push((slope, first, last));
+        start = rest;
+    }
+    let skips_nothing =
+        |arm: Block| axes.iter().any(|(_, first, last)| facts.is_taken_if(arm, &(last - first), read.op));
+    let mut arms = around.iter().flat_map(|op| op.blocks()).filter(|arm| arm.ancestor_of(write.op).is_some());
+    let is_unconditional = arms.all(|arm| !arm.parent().is_some_and(|op| op.is("scf.if")) || skips_nothing(arm));
+    (is_unconditional && facts.is_invariant(&start, nest)).then_some(())?;
+    let mut distance = &read.offset - start;
+    for (slope, first, last) in axes {
+        let (constant, stride) = (distance.constant_term(), slope.as_constant().filter(|&bytes| bytes > 0));
+        let nearest = stride.map_or(0, |bytes| (constant + bytes / 2).div_euclid(bytes));
+        let index = (&distance - constant).divide(&slope)?.0 + nearest;
+        [&index - first, last - &index].iter().all(|margin| facts.is_non_negative(margin, read.op)).then_some(())?;
+        distance = distance - index.times(&slope)?;
+    }
+    distance.is_zero().then_some(())
 }
 
 /// The bytes that `write` has filled, without gaps, whenever `reader` runs on a buffer of `size` bytes.

@@ -1,0 +1,58 @@
+// Scratch arrays with unused ends of rows, and arrays of variable length, become each iteration's own.
+// RUN: qopt build %s --remarks -o %t 2>&1 | FileCheck %s
+// RUN: qopt build %s --remarks -o %t 2>&1 | grep -c 'own copy of' | grep -qx 1
+// RUN: ulimit -s 1024 && OMP_NUM_THREADS=1 %t
+
+#include "Inputs/differences.h"
+
+double __enzyme_fwddiff(void *, ...);
+
+static inline double pool(int n, const double *x, int written, int shift) {
+  double sum = 0, image[40][40] = {{0}};
+  // CHECK-DAG: scratch.c:[[@LINE+1]]:{{.*}} each iteration gets its own copy of 1 scratch buffer
+  for (int s = 0; s < n / 2; s++) {
+    for (int i = 0; i < written; i++)
+      for (int j = 0; j < n; j++) image[i][j] = sin(x[s + i] * x[j]);
+    for (int i = 0; i < n / 2; i++)
+      for (int j = 0; j < n / 2; j++) sum += image[2 * i + 1][2 * j] * image[2 * i][2 * j + 1 + shift];
+  }
+  return sum;
+}
+double within_rows(int n, const double *x) { return pool(n, x, n, 0); }
+double past_rows(int n, const double *x) { return pool(n, x, n, 1); }
+double fewer_rows(int n, const double *x) { return pool(n, x, (int)(n * x[1300]), 0); }
+
+static inline double norm(int n, const double *x, double scale) {
+  double scaled[n + 1], shifted[n + 1], sum = 0;
+  for (int i = 0; i <= n; i++) scaled[i] = scale * x[i], shifted[i] = sin(scale + x[i]);
+  for (int i = 0; i <= n; i++) sum += scaled[i] * shifted[n - i];
+  return sum;
+}
+
+double independent(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: scratch.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int s = 0; s < n; s++) sum += norm(n, x, x[s]);
+  return sum;
+}
+
+// Unless each iteration gave back both of its arrays, the stack would overflow.
+double chained(int n, const double *x) {
+  double state = 0;
+  for (int s = 0; s < 1000 * n; s++) state = sin(norm(n, x, 0.01 * state + x[40]));
+  return state;
+}
+
+int main(void) {
+  VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent)
+  for (int s = 0; s < 8; s++) {
+    reset(), x[1300] = 0.53;
+    __enzyme_autodiff((void *)fewer_rows, enzyme_const, sizes[s], enzyme_dup, x, dx);
+    compare("fewer_rows", fewer_rows, sizes[s]);
+  }
+  reset();
+  __enzyme_autodiff((void *)chained, enzyme_const, sizes[7], enzyme_dup, x, dx);
+  double squares = 0, slope = __enzyme_fwddiff((void *)chained, enzyme_const, sizes[7], enzyme_dup, x, dx);
+  for (int i = 0; i < ROOM; i++) squares += dx[i] * dx[i];
+  return failures != 0 || !(fabs(slope / squares - 1) < 1e-9);
+}
