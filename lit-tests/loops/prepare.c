@@ -92,6 +92,38 @@ double solve_and_damp(int n, const double *x) {
   return last * last;
 }
 
+// Each layer is written after the one that it reads, unless `rise` is zero.
+static inline double layers(int n, const double *x, int rise) {
+  int rows = n / 7, width = n / 5;
+  double *a = malloc((1 + (n + 1) * rows * width) * sizeof(double)), sum = 0;
+  for (int i = 0; i < rows * width; i++) a[i] = x[i];
+  for (int l = 0; l < n / 4; l++)
+    for (int r = 0; r < rows; r++)
+      for (int o = 0; o < width; o++) {
+        double z = 0;
+        // CHECK-DAG: prepare.c:[[@LINE+1]]:{{.*}} loop reversed with nothing stored
+        for (int i = 0; i < width; i++) z += x[o * width + i] * a[l * rise * rows * width + r * width + i];
+        sum += a[(l + 1) * rise * rows * width + r * width + o] = sin(z);
+      }
+  free(a);
+  return sum;
+}
+double stacked_layers(int n, const double *x) { return layers(n, x, 1); }
+double one_layer(int n, const double *x) { return layers(n, x, 0); }
+
+// The rows' lengths differ, and nothing is stored for them.
+double densities(int n, const double *x) {
+  double density[40] = {0}, sum = 0;
+  // CHECK-DAG: prepare.c:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int i = 0; i < n; i++)
+    for (int j = i + 1; j < n; j++) {
+      double weight = exp(-hypot(x[i] - x[j], x[n + i] - x[n + j]));
+      density[i] += weight, density[j] += weight;
+    }
+  for (int i = 0; i < n; i++) sum += sin(density[i]);
+  return sum;
+}
+
 double greatest(int n, const double *x) {
   double top = x[0];
   for (int i = 1; i < n; i++) top = fmax(top, x[i]);
@@ -100,6 +132,7 @@ double greatest(int n, const double *x) {
 
 int main(void) {
   VERIFY(scratch) VERIFY(carried) VERIFY(nearest) VERIFY(solve) VERIFY(in_place) VERIFY(early_exit) VERIFY(solve_and_damp)
+  VERIFY(stacked_layers) VERIFY(one_layer) VERIFY(densities)
   // `fmax` passes over NaN, and the first of equal values wins.
   reset();
   x[0] = x[9] = NAN;

@@ -105,7 +105,7 @@ impl Span {
     }
 
     /// The distances from each end of this span to each start of `other`.
-    fn gaps_to(&self, other: &Span) -> Vec<Poly> {
+    pub fn gaps_to(&self, other: &Span) -> Vec<Poly> {
         other.starts.iter().flat_map(|start| self.ends.iter().map(move |end| start - end)).collect()
     }
 

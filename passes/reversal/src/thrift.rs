@@ -92,19 +92,26 @@ impl Reversal<'_> {
         let is_checkpointed = !needed.is_empty() && site.nest.iter().any(|op| scope.repeatable.contains(&op.body()));
         let has_choice = !is_checkpointed && needed.iter().all(|value| stored.contains(value));
         let spare_bytes = bytes_of(stored) - bytes_of(&needed);
+        let op: ForOp = site.nest[0].cast().expect("the loop is counted");
+        let recompute = |b: &Builder, map: &ValueMap, values: &[Value]| {
+            let mut copies = ValueMap::new();
+            ops.iter().for_each(|&op| map.remap(b.clone_op(op, &mut copies)));
+            copies.apply_all(values)
+        };
         let Some(is_modest) = has_choice.then(|| is_modest(&site.nest, spare_bytes)).flatten() else {
+            // Rows of different lengths are allocated one by one, which keeps their loop from threads and lanes.
+            if needed.is_empty() && site.nest.iter().all(|op| op.is("scf.for")) {
+                let values = recompute(site.start, map, stored);
+                map.insert_all(stored, &values);
+                return ops;
+            }
             self.store_always(scope, site, stored, PARTS * spare_bytes / bytes_of(stored), map);
             return vec![];
         };
-        let op: ForOp = site.nest[0].cast().expect("the loop is counted");
         op.remark("if the loop is long, it recomputes what it can instead of storing it");
         self.store_always(scope, site, &needed, 0, map);
         let spare: Vec<Value> = stored.iter().copied().filter(|value| !needed.contains(value)).collect();
-        let loaded = self.store_if(is_modest, op, (site.start, site.counter), &spare, |b| {
-            let mut copies = ValueMap::new();
-            ops.iter().for_each(|&op| map.remap(b.clone_op(op, &mut copies)));
-            copies.apply_all(&spare)
-        });
+        let loaded = self.store_if(is_modest, op, (site.start, site.counter), &spare, |b| recompute(b, map, &spare));
         map.insert_all(&spare, &loaded);
         ops
     }

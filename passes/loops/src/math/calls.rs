@@ -4,6 +4,8 @@ use qopt_ir::{Builder, Call, FloatPredicate, Function, Value};
 use qopt_reversal::PURE;
 
 pub fn spell_out_calls(function: Function) {
+    // Nothing is differentiated from here on.
+    function.walk().into_iter().filter(|op| op.is("ad.linearize")).for_each(|op| op.replace_with(&[op.operand(0)]));
     for call in function.find_all::<Call>().into_iter().filter(|call| call.has_attr(PURE)) {
         let b = Builder::before(*call);
         let result = match (call.callee(), &call.arguments()[..]) {

@@ -4,8 +4,9 @@
 //! or a table of states is. Without it, the tape would hold every value that the inner loops read.
 
 use crate::access::{Access, Facts, Kind, callee};
+use crate::span::Span;
 use qopt_ad::attributes::FINAL;
-use qopt_analysis::{Object, underlying_object};
+use qopt_analysis::{Object, Poly, underlying_object};
 use qopt_ir::{ForOp, Function, Op};
 
 /// Returns whether any load was marked.
@@ -34,7 +35,8 @@ pub fn mark_final_reads(function: Function) -> bool {
             orders.iter().flat_map(|(write, scopes)| scopes.iter().map(move |&scope| (*write, scope))).peekable();
         if threats.peek().is_some()
             && threats.clone().all(|(write, scope)| moves_with(read, write, scope, &facts))
-            && threats.all(|(write, scope)| facts.misses_later(read, write, scope))
+            && threats
+                .all(|(write, scope)| facts.misses_later(read, write, scope) || stays_above(read, write, scope, &facts))
         {
             read.op.set_attr(FINAL, function.context().unit_attr());
             marked = true;
@@ -54,6 +56,28 @@ fn later_moments(read: Op, write: Op) -> Option<Vec<Op>> {
     let siblings = around_read.find_map(|own| Some((own, own.try_block()?.ancestor_of(write)?)));
     scopes.extend(siblings.filter(|&(own, other)| own != other && own.is_before(other)).map(|(_, other)| other));
     all_counted.then_some(scopes)
+}
+
+/// Whether, in each iteration of a loop at or around `scope`, `write` lies above `read` and moves upwards, as the layers
+/// of one array do. The ends of spans cancel where the prover would need products of three sizes.
+fn stays_above(read: &Access, write: &Access, scope: Op, facts: &Facts) -> bool {
+    let holds_in = |around: ForOp| {
+        let (low, high) = (Span::of_iteration(facts, read, around)?, Span::of_iteration(facts, write, around)?);
+        let counter = facts.counter(around);
+        let rises = |start: &Poly| {
+            let line = start.linear_in(counter).filter(|line| facts.is_invariant(&line.1, *around));
+            line.is_some_and(|(slope, _)| facts.is_invariant(&slope, *around) && facts.is_non_negative(&slope, read.op))
+        };
+        let is_settled =
+            |end: &Poly| facts.values(end).iter().all(|&v| v == around.counter() || !v.is_defined_inside(*around));
+        let is_apart = low.gaps_to(&high).iter().all(|gap| gap.as_constant().is_some_and(|gap| gap >= 0));
+        Some(is_apart && low.ends.iter().all(is_settled) && high.starts.iter().all(rises))
+    };
+    let loops = std::iter::once(scope).chain(scope.ancestors()).filter_map(Op::cast::<ForOp>);
+    read.base == write.base
+        && loops
+            .filter(|around| around.contains(read.op) && !read.base.is_defined_inside(**around))
+            .any(|around| holds_in(around) == Some(true))
 }
 
 /// False where a loop visits the same elements in every iteration, which saves the prover's time.
