@@ -48,7 +48,7 @@ pub fn end_together(function: Function) {
 }
 
 /// The subtraction from a fixed number that is the only use of a counter that starts at zero.
-fn mirror(root: ForOp) -> Option<Op> {
+pub fn mirror(root: ForOp) -> Option<Op> {
     let [using] = root.counter().uses()[..] else { return None };
     let (op, counts) = (using.user, root.lower().constant_int() == Some(0) && root.step().constant_int() == Some(1));
     let is_plain = counts && !root.is_unsigned() && root.counter().ty() == root.context().i64();

@@ -28,6 +28,8 @@ use qopt_ir::{ForOp, Function, Symbols, Type, Value};
 
 /// Unit attribute on the loop over workers.
 const WORKERS: &str = "qopt.workers";
+/// Unit attribute on such a loop in the backward sweep, whose first iterations are the forward sweep's last.
+const MIRRORED: &str = "qopt.mirrored_workers";
 /// Unit attribute on a `select` of a worker's copy or the array itself, which stands for that array in the worker.
 const STANDS_FOR: &str = "qopt.stands_for_array";
 
@@ -39,6 +41,8 @@ const HEAVY_ITERATION: f64 = 60.0;
 /// A loop with less of its function's work is not worth the code that sharing adds.
 const LEAST_SHARE: f64 = 0.05;
 const WORK_PER_WORKER: f64 = 2e5;
+/// Inside a loop that stays in order, a shallower nest does too little with its arrays to pay for moving them between cores.
+const DEEP_NEST: usize = 3;
 
 struct Plan {
     root: ForOp,
@@ -64,24 +68,35 @@ pub fn share_loops(function: Function, always: bool, symbols: &mut Symbols) {
     let mut roots = outermost_loops(*function);
     roots.retain(|root| !root.ancestors().any(|around| around.has_attr(WORKERS)));
     let total: f64 = roots.iter().copied().map(scalar_nest).sum();
-    roots.retain(|&root| always || scalar_nest(root) > LEAST_SHARE * total && may_be_large(root));
+    let matters = |root: ForOp| always || scalar_nest(root) > LEAST_SHARE * total;
+    roots.retain(|&root| matters(root));
+    roots.reverse();
     let mut shared = vec![];
-    for root in roots {
+    while let Some(root) = roots.pop() {
         // The segments of a checkpointed loop are reversed in a `while`.
-        if !always && root.ancestors().any(|around| around.is("scf.while")) && !shared.contains(&root.location()) {
-            continue;
-        }
+        let is_time_loop = root.ancestors().any(|around| around.is("scf.while")) && !shared.contains(&root.location());
         let facts = Facts::default();
-        match plan(root, &facts) {
-            Ok(plan) => {
+        match (always || !is_time_loop && may_be_large(root)).then(|| plan(root, &facts)) {
+            Some(Ok(plan)) => {
                 root.remark("loop shared among threads, if it is large enough");
                 shared.push(root.location());
                 split::split(&plan, &facts, always, symbols);
+                continue;
             }
-            Err(missed) if qopt_ir::remarks_enabled() => missed.remark(root, "shared among threads").emit(),
-            Err(_) => {}
+            Some(Err(missed)) if qopt_ir::remarks_enabled() => missed.remark(root, "shared among threads").emit(),
+            _ => {}
         }
+        roots.extend(outermost_loops(*root).into_iter().rev().filter(|&inner| depth(inner) >= DEEP_NEST));
     }
+}
+
+fn depth(root: ForOp) -> usize {
+    1 + outermost_loops(*root)
+        .into_iter()
+        .filter(|&inner| constant_trips(inner).is_none())
+        .map(depth)
+        .max()
+        .unwrap_or(0)
 }
 
 /// A loop that only streams through memory gains too little for the code that sharing adds.

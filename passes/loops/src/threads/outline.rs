@@ -1,6 +1,6 @@
 //! Moves each loop over workers into a function, which the thread pool calls for a range of workers.
 
-use super::{BLOCK_UNIT, STANDS_FOR, WORKERS};
+use super::{BLOCK_UNIT, MIRRORED, STANDS_FOR, WORKERS};
 use crate::emit::{Build, LANES};
 use qopt_ir::{Builder, ForOp, Function, Op, Symbols, ValueMap};
 use qopt_reversal::take_in_cheap_values;
@@ -8,6 +8,7 @@ use qopt_reversal::take_in_cheap_values;
 pub fn outline(function: Function, symbols: &mut Symbols) {
     for workers in function.find_all::<ForOp>().into_iter().filter(|root| root.has_attr(WORKERS)) {
         workers.remove_attr(WORKERS);
+        meet_forward_sweep(workers);
         take_in_cheap_values(*workers);
         redirect_arrays(workers);
         fit_blocks_to_vectors(workers);
@@ -19,6 +20,16 @@ pub fn outline(function: Function, symbols: &mut Symbols) {
         let b = Builder::before(next).at(workers.location());
         let run = symbols.declare("qopt_parallel_for", &[long, long, b.ptr(), b.ptr()], None);
         b.call(run, &[count, b.long(1), callback.function, callback.context]);
+    }
+}
+
+/// Numbers the workers of a mirrored loop from the end, so that each thread finds in its own cache what it stored.
+fn meet_forward_sweep(workers: ForOp) {
+    if workers.has_attr(MIRRORED) {
+        workers.remove_attr(MIRRORED);
+        let b = Builder::at_start(workers.body());
+        let number = b.subi(b.subi(workers.upper(), b.long(1)), workers.counter());
+        workers.counter().replace_uses_if(number, |using| Some(using.user) != number.defining_op());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Wraps a loop in loops over workers and over their blocks of iterations, and adds up what the workers leave.
 
-use super::{BLOCK_UNIT, Copied, Plan, STANDS_FOR, WORKERS};
+use super::{BLOCK_UNIT, Copied, MIRRORED, Plan, STANDS_FOR, WORKERS};
 use crate::access::Facts;
 use crate::emit::{Build, CACHE_LINE, mark_scaffolding};
 use crate::extent::Extent;
@@ -72,7 +72,7 @@ pub fn split(plan: &Plan, facts: &Facts, always: bool, symbols: &mut Symbols) {
         previous.inspect(|&previous| _ = switch_to(b, previous));
         each_block.results()
     };
-    let totals = on_each_worker(b, workers, &neutral, work, |b, x, y| plan.reductions.combine(b, x, y));
+    let totals = on_each_worker(b, (root, workers), &neutral, work, |b, x, y| plan.reductions.combine(b, x, y));
     if let Some(all_copies) = all_copies {
         b.if_then(is_shared, |b| {
             for (array, copy) in plan.copied.iter().zip(&copies) {
@@ -113,7 +113,7 @@ fn block_bounds(b: &Builder, root: ForOp, done: Value, length: Value) -> [Value;
 /// Runs `work` on a thread for each worker, and combines their results in order. These wait on the tape.
 fn on_each_worker(
     b: &Builder,
-    workers: Value,
+    (root, workers): (ForOp, Value),
     neutral: &[Value],
     work: impl FnOnce(&Builder, Value) -> Vec<Value>,
     combine: impl Fn(&Builder, &[Value], &[Value]) -> Vec<Value>,
@@ -129,6 +129,9 @@ fn on_each_worker(
     });
     mark_scaffolding(each_worker);
     each_worker.set_attr(WORKERS, b.unit_attr());
+    if crate::direction::mirror(root).is_some() {
+        each_worker.set_attr(MIRRORED, b.unit_attr());
+    }
     let totals = b.for_loop(bounds, neutral, |b, worker, so_far| {
         let load = |(index, value): (usize, &Value)| b.load(value.ty(), slot(b, worker, index));
         combine(b, so_far, &so_far.iter().enumerate().map(load).collect::<Vec<_>>())
@@ -180,7 +183,7 @@ fn find_bounds(b: &Builder, plan: &Plan, facts: &Facts, threads: Value) -> Vec<V
     let widen = |b: &Builder, x: &[Value], y: &[Value]| {
         x.chunks(2).zip(y.chunks(2)).flat_map(|(x, y)| [b.minsi(x[0], y[0]), b.maxsi(x[1], y[1])]).collect()
     };
-    on_each_worker(b, threads, &vec![zero; 2 * plan.copied.len()], part, widen)
+    on_each_worker(b, (root, threads), &vec![zero; 2 * plan.copied.len()], part, widen)
 }
 
 /// An estimate of the work in one run of a block inside `root`, from the trip counts that are known before it.
