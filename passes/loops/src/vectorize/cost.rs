@@ -5,6 +5,7 @@ use super::rows::{self, JAMMED_ROWS, Rows};
 use super::shapes::is_made_lane_by_lane;
 use super::stages::Stages;
 use crate::access::{Facts, is_on_tape};
+use crate::emit::SCAFFOLDING;
 use crate::math::is_elementary;
 use crate::pack::Packing;
 use crate::reductions::steps;
@@ -23,6 +24,9 @@ const LONGEST_LANE: f64 = 1.5;
 const LANE_SUM: f64 = 7.0;
 const SMALL_NEST: f64 = 64.0;
 const ELEMENTARY: f64 = 28.0;
+/// The bytes that a core's own caches hold, and how much slower a loop runs whose scratch does not fit them.
+const NEAR_CACHE: i64 = 512 << 10;
+const BEYOND_CACHE: f64 = 2.5;
 
 /// One op on scalars or on one register, without what its regions hold.
 pub fn of_op(op: Op) -> f64 {
@@ -53,6 +57,10 @@ pub fn constant_trips(root: ForOp) -> Option<i64> {
 }
 
 fn trips(root: ForOp) -> f64 {
+    // The loops over workers and their blocks only divide the iterations of the loop inside them.
+    if root.has_attr(SCAFFOLDING) && root.find_all::<ForOp>().iter().any(|inner| !inner.has_attr(SCAFFOLDING)) {
+        return 1.0;
+    }
     constant_trips(root).map_or(if is_ragged(root) { RAGGED_TRIPS } else { USUAL_TRIPS }, |trips| trips as f64)
 }
 
@@ -126,16 +134,19 @@ pub fn stages(plan: &Plan) -> Stages {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.
         let loops = plan.root.body().descendants().into_iter().filter_map(Op::cast::<ForOp>);
         let mut innermost = loops.filter(|inner| inner.find_all::<ForOp>().len() == 1 && !plan.rows.hold(**inner));
+        let is_recurrence = |inner: ForOp| (0..inner.result_count()).any(|index| steps(inner, index).is_none());
+        // The iterations that are left over can put an inner loop in lanes, unless it is a recurrence.
+        let leaves_scalars = innermost.clone().all(is_recurrence);
         // They also put more chains of dependent operations side by side.
         let is_chain = |inner: ForOp| {
             let ops = inner.body().ops();
-            let is_recurrence = (0..inner.result_count()).any(|index| steps(inner, index).is_none());
-            is_recurrence && ops.into_iter().filter(|&op| is_elementary(op)).count() == 1 && size(inner) < 80.0
+            is_recurrence(inner) && ops.into_iter().filter(|&op| is_elementary(op)).count() == 1 && size(inner) < 80.0
         };
         let wants_more = innermost.any(|inner| size(inner) < 14.0 || is_chain(inner));
         let registers = if wants_more && native <= 4 { 4 } else { 2 };
         // A small nest that is run again and again may well be short.
-        let narrowest = if is_repeated && size(plan.root) < SMALL_NEST { native } else { native * registers };
+        let may_be_short = is_repeated && size(plan.root) < SMALL_NEST;
+        let narrowest = if may_be_short || leaves_scalars { native } else { native * registers };
         Stages { widths: vec![native * registers, narrowest], masked_tail: false }
     };
     if let Some(trips) = constant_trips(plan.root) {
@@ -194,7 +205,8 @@ fn block(plan: &Plan, facts: &Facts, body: Block, lanes: f64, alone: &dyn Fn(For
 /// A loop that runs in `stages`. `scalar` is its cost as it is, and `alone` gives that of a loop inside it.
 pub fn vector_loop(plan: &Plan, facts: &Facts, stages: &Stages, scalar: f64, alone: &dyn Fn(ForOp) -> f64) -> f64 {
     let (lanes, trips) = (stages.widths[0] as f64, trips(plan.root));
-    let block = block(plan, facts, plan.root.body(), lanes, alone);
+    let delay = if private_bytes(plan) * stages.widths[0] > NEAR_CACHE { BEYOND_CACHE } else { 1.0 };
+    let block = delay * block(plan, facts, plan.root.body(), lanes, alone);
     let left_over = match constant_trips(plan.root) {
         Some(trips) => (trips % stages.narrowest()) as f64,
         None if plan.is_innermost => (stages.narrowest() - 1) as f64 / 2.0,
@@ -206,6 +218,13 @@ pub fn vector_loop(plan: &Plan, facts: &Facts, stages: &Stages, scalar: f64, alo
     };
     let sums = (plan.root.result_count() + plan.sums.len()) as f64;
     2.0 * LOOP_ENTRY + LANE_SUM * sums + (trips - left_over) / lanes * block + rest
+}
+
+/// The arrays of a fixed size of which each lane gets a copy.
+fn private_bytes(plan: &Plan) -> i64 {
+    let arrays = plan.root.walk().into_iter().filter(|op| op.is("llvm.alloca") && plan.shapes.is_wide(op.result(0)));
+    let bytes = |array: Op| array.operand(0).constant_int()?.checked_mul(array.attr("elem_type")?.as_type()?.size()?);
+    arrays.filter_map(bytes).map(|bytes| bytes.min(NEAR_CACHE)).sum()
 }
 
 fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
