@@ -59,8 +59,9 @@ pub fn exit_at_once(reason: std::fmt::Arguments) -> ! {
 
 /// Makes Ctrl-C, `kill`, a closed terminal and a fatal error in LLVM remove every [`Scratch`] as they end the process.
 pub fn remove_scratch_on_sudden_exit() -> Result<()> {
-    qopt_ir::llvm::on_fatal_error(|reason| {
-        exit_at_once(format_args!("LLVM cannot compile this program: {}", reason.trim_end()))
+    qopt_ir::llvm::on_fatal_error(|reason| match reason.trim_end().strip_prefix("IO failure on output stream: ") {
+        Some(cause) => exit_at_once(format_args!("cannot write the output: {cause}")),
+        None => exit_at_once(format_args!("LLVM cannot compile this program: {}", reason.trim_end())),
     });
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     std::thread::spawn(move || {
