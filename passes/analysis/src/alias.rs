@@ -1,7 +1,7 @@
 //! Whether two accesses can be to the same object.
 
 use crate::{Access, Analysis, SCOPE_DECLARATION};
-use qopt_ir::{Attr, Call, Function, Op, Value};
+use qopt_ir::{Attr, Call, ForOp, Function, Op, Value};
 
 /// What a pointer or memref points into.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -59,6 +59,7 @@ impl Analysis {
     pub fn may_alias(&mut self, a: &Access, b: &Access, within: Op) -> bool {
         self.may_share_object(a.base, b.base)
             && !have_disjoint_ids(a.op, b.op)
+            && !self.take_turns(a.base, b.base, within)
             && !have_unrelated_types(a.op, b.op)
             && !((is_outside_scopes(a.op, b.op) || is_outside_scopes(b.op, a.op)) && self.scopes_span(within))
     }
@@ -76,6 +77,24 @@ impl Analysis {
             (Global(_), Global(_)) => false,
             _ => true,
         }
+    }
+
+    /// Whether two pointers are different ones among the buffers that a loop around `within` swaps or rotates.
+    fn take_turns(&mut self, a: Value, b: Value, within: Op) -> bool {
+        let [Object::Unknown(a), Object::Unknown(b)] = [a, b].map(underlying_object) else { return false };
+        let carries = |op: &ForOp| op.result_count() > 1 && op.carried().contains(&a);
+        let Some(op) = within.ancestors().filter_map(Op::cast::<ForOp>).find(carries) else { return false };
+        let (carried, yielded, inits) = (op.carried(), op.yielded(), op.inits());
+        let slot_of = |value: Value| carried.iter().position(|&own| own == value);
+        let (mut slots, mut seen) = (slot_of(a).zip(slot_of(b)), vec![]);
+        while let Some((first, second)) = slots.filter(|pair| !seen.contains(pair)) {
+            if self.may_share_object(inits[first], inits[second]) {
+                return false;
+            }
+            seen.push((first, second));
+            slots = slot_of(yielded[first]).zip(slot_of(yielded[second]));
+        }
+        slots.is_some()
     }
 
     /// An alias scope says nothing about two runs of its declaration.
