@@ -79,6 +79,9 @@ fn simplify_slice(host: &Module, slice: &Module, roots: &[Value], targets: &Targ
 
     models::provide(slice, models::LIBRARY, target)?;
     models::use_exact_remainders(slice)?;
+    if !Family::Derivative.calls(slice).is_empty() {
+        models::allocate_empty_vectors(slice);
+    }
     strict::relax(slice, target)?;
     openmp::serialize(slice, target)?;
     addresses::separate(slice, targets, seam.roots());
