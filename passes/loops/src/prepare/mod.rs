@@ -6,6 +6,7 @@
 mod exits;
 mod extremes;
 mod final_reads;
+mod invariants;
 mod openmp;
 mod private_memory;
 pub mod privatize;
@@ -34,7 +35,8 @@ fn prepared_copy(name: &str, symbols: &mut Symbols) -> Option<Function> {
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
     let copy = symbols.clone_function(original, &format!("{name}.prepared"));
-    let changed = stores::sink_stores(copy)
+    let changed = invariants::hoist_loads(copy)
+        | stores::sink_stores(copy)
         | exits::count_ahead(copy)
         | extremes::split_searches(copy)
         | privatize::privatize_scratch(copy);
