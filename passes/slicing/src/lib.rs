@@ -25,6 +25,7 @@ mod simplify;
 mod strict;
 mod unions;
 mod variadics;
+mod vectors;
 
 pub use families::has_markers;
 pub use reach::is_self_contained;
@@ -80,7 +81,7 @@ fn simplify_slice(host: &Module, slice: &Module, roots: &[Value], targets: &Targ
     models::provide(slice, models::LIBRARY, target)?;
     models::use_exact_remainders(slice)?;
     if !Family::Derivative.calls(slice).is_empty() {
-        models::allocate_empty_vectors(slice);
+        vectors::simplify(slice, target)?;
     }
     strict::relax(slice, target)?;
     openmp::serialize(slice, target)?;

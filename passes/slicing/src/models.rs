@@ -1,6 +1,6 @@
 //! Gives the slice bodies for library functions, in terms that later passes understand.
 
-use qopt_ir::llvm::{Linkage, Module, Result, Target, Type, Value, demangle};
+use qopt_ir::llvm::{Linkage, Module, Result, Target, Value, demangle};
 
 pub const LIBRARY: &[u8] = include_bytes!("models.ll");
 
@@ -31,20 +31,4 @@ pub fn use_exact_remainders(slice: &Module) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Has libstdc++'s `std::vector` allocate even when it is empty, which it allows. Its buffer is then plainly one
-/// allocation, where it would be a choice between that and null, and can be scratch or move to the tape.
-pub fn allocate_empty_vectors(slice: &Module) {
-    let is_allocate = |function: &Value| {
-        function.name().starts_with("_ZNSt12_Vector_baseI") && function.name().contains("E11_M_allocateEm")
-    };
-    let uses_default_allocator = |call: &Value| call.callee().name().starts_with("_ZNSt16allocator_traitsISaI");
-    for function in slice.definitions().into_iter().filter(is_allocate) {
-        let (test, calls) = (function.blocks()[0].terminator(), function.calls());
-        let Some(allocation) = calls.into_iter().find(uses_default_allocator) else { continue };
-        if matches!(function.blocks()[0].successors()[..], [taken, _] if taken == allocation.block()) {
-            test.set_operand(0, Type::int(1).constant(1));
-        }
-    }
 }
