@@ -254,9 +254,10 @@ pub(crate) fn reads_lasting(scope: &Scope, op: Op) -> bool {
     short_lived_source(scope, op).is_none()
 }
 
-/// The allocation that a load reads, if it is local and would be gone when the backward sweep runs.
+/// The allocation that a load or a copy reads, if it is local and would be gone when the backward sweep runs.
 pub(crate) fn short_lived_source(scope: &Scope, load: Op) -> Option<Op> {
-    let allocation = memory::base_pointer(load.operands().first().copied()?).defining_op()?;
+    let allocation =
+        memory::base_pointer(memory::source_of(load).or(load.operands().first().copied())?).defining_op()?;
     let is_temporary = match allocation.name() {
         "llvm.alloca" => !(scope.whole.contains(&allocation.block()) && memory::has_fixed_size(allocation)),
         _ => allocation.has_attr(memory::ALLOCATES),

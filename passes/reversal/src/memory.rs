@@ -93,6 +93,11 @@ fn accessed_operands(op: Op) -> Option<(Option<usize>, Option<usize>)> {
     (!is_volatile() && !is_atomic).then_some(accesses)
 }
 
+/// The pointer through which a plain memory op reads.
+pub(crate) fn source_of(op: Op) -> Option<Value> {
+    Some(op.operand(accessed_operands(op)?.0?))
+}
+
 /// An allocation whose address goes only to loads, stores, copies and its own `free`.
 #[derive(Default)]
 pub struct Local {
@@ -144,7 +149,7 @@ impl Locals {
     }
 
     pub(crate) fn read_by(&self, op: Op) -> Option<Op> {
-        self.behind(op.operand(accessed_operands(op)?.0?))
+        self.behind(source_of(op)?)
     }
 
     fn written_by(&self, op: Op) -> Option<Op> {
