@@ -117,11 +117,21 @@ impl Shadows {
         shadows
     }
 
-    /// Heap memory that is allocated once and stays inside can last until the backward sweep, which may then read it.
+    /// Heap memory that stays inside can last until the backward sweep, which may then read it. If a loop allocates it,
+    /// as it does the rows of a matrix, that loop must not free it, or the tape would hold more than the heap did.
     fn suits_tape(&self, object: Object, program: &Program, flows: &Flows, points_to: &PointsTo) -> bool {
         let Origin::Allocation(op) = points_to.origins[object] else { return false };
+        let is_freed_after = |around: Op| {
+            let mut frees = flows.steps.iter().filter(|(_, step)| matches!(step, Step::External(Model::Frees)));
+            frees.all(|&(free, _)| {
+                let is_outside = program.root.contains(free) && !around.contains(free);
+                is_outside || points_to.objects_of(free.operand(0)).all(|freed| freed != object)
+            })
+        };
+        let outermost_loop = op.ancestors().filter(|op| op.is("scf.for") || op.is("scf.while")).last();
         matches!(flows.step(op), Step::External(Model::Allocates { plain: true, .. }))
-            && op.ancestors().find(|op| !op.is("scf.if")) == Some(*program.root)
+            && program.root.contains(op)
+            && outermost_loop.is_none_or(is_freed_after)
             && !self.exposed.contains(&object)
             && !self.measured.contains(&object)
     }
