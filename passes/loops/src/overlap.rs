@@ -2,7 +2,7 @@
 //!
 //! Every question is put as "are these two spans of memory apart?". What cannot be proved is tested at run time.
 
-use crate::access::{Access, Facts, Kind};
+use crate::access::{Access, Facts, Kind, is_on_tape};
 use crate::missed::Missed;
 use crate::span::{Checks, Span};
 use qopt_ad::attributes::PARALLEL;
@@ -49,6 +49,10 @@ impl Schedule<'_> {
         let cannot_race = || self.lanes.is_some() || (self.is_delayed)(first) || (self.is_delayed)(second);
         match (first.kind, second.kind) {
             (Kind::Read, Kind::Read) => true,
+            // Each value on the tape has a place of its own.
+            _ if first.op == second.op && first.op.is("llvm.store") && is_on_tape(first.op) => {
+                !first.base.is_defined_inside(*self.root)
+            }
             (Kind::Accumulate, Kind::Accumulate) if cannot_race() => true,
             // The program promises that all else is touched by one iteration, in which the order is kept.
             (Kind::Write, _) | (_, Kind::Write) | (Kind::Read, _) | (_, Kind::Read)
