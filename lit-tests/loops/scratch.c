@@ -36,6 +36,32 @@ double independent(int n, const double *x) {
   return sum;
 }
 
+double copied_in(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: scratch.c:[[@LINE+1]]:{{.*}} loop vectorised
+  for (int s = 0; s < n; s++) {
+    double y[n];
+    __builtin_memcpy(y, x + s * n, sizeof y);
+    for (int i = 1; i < n; i++) y[i] = sin(y[i] + y[i - 1] * y[i / 2]);
+    sum += y[n - 1];
+  }
+  return sum;
+}
+
+double row_pointers(int n, const double *x) {
+  double **rows = malloc((n + 1) * sizeof *rows), sum = 0;
+  for (int i = 0; i < n; i++) {
+    rows[i] = calloc(n, sizeof(double));
+    for (int j = 0; j < n; j += 2) rows[i][j] = x[i * n + j];
+  }
+  for (int i = 0; i < n; i++)
+    // CHECK-DAG: scratch.c:[[@LINE+1]]:{{.*}} loop reversed with nothing stored
+    for (int j = 0; j < n; j++) sum += rows[i][j] * rows[j][i];
+  for (int i = 0; i < n; i++) free(rows[i]);
+  free(rows);
+  return sum;
+}
+
 // Unless each iteration gave back both of its arrays, the stack would overflow.
 double chained(int n, const double *x) {
   double state = 0;
@@ -44,7 +70,7 @@ double chained(int n, const double *x) {
 }
 
 int main(void) {
-  VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent)
+  VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent) VERIFY(copied_in) VERIFY(row_pointers)
   for (int s = 0; s < 8; s++) {
     reset(), x[1300] = 0.53;
     __enzyme_autodiff((void *)fewer_rows, enzyme_const, sizes[s], enzyme_dup, x, dx);

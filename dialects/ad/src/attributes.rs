@@ -48,6 +48,9 @@ pub const SCOPED: &str = "ad.scoped";
 /// Unit attribute on a load: nothing overwrites its bytes before its function returns. `autodiff` drops it.
 pub const FINAL: &str = "qopt.final";
 
+/// Unit attribute on a store: neither its function nor the derivative's caller reads the value. Its shadow is still updated.
+pub const UNNEEDED: &str = "qopt.unneeded";
+
 /// Unit attribute on `ad.finish`: the tape is not freed, and may be reversed again.
 pub const KEEPS_TAPE: &str = "ad.keeps_tape";
 

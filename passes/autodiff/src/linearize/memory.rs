@@ -7,7 +7,7 @@ use super::Linearizer;
 use crate::analysis::{Access, Class, Kinds, Lane, Origin, Placement, is_number, is_pointer_like};
 use crate::rules::{ADDRESS_BITS, MAY_HOLD_ADDRESS, MIXED, TENTATIVE, is_address_like};
 use qopt_ad::LinearBuilder;
-use qopt_ad::attributes::{ALIAS, LINEAR};
+use qopt_ad::attributes::{ALIAS, LINEAR, UNNEEDED};
 use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Result, Type, Value, ValueMap};
 
 /// Builds accesses to one piece of shadow memory.
@@ -211,6 +211,9 @@ impl Linearizer<'_> {
                 (_, true) if self.has_shadow(access.pointer) => self.store(b, access, direction)?,
                 _ => {}
             }
+        }
+        if copy.has_attr(UNNEEDED) {
+            copy.erase();
         }
         Ok(())
     }

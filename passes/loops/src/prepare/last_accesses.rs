@@ -1,29 +1,19 @@
-//! Marks the loads whose bytes nothing overwrites later, so that the backward sweep can read them again.
+//! Marks the loads whose bytes nothing overwrites later, so that the backward sweep can read them again, and the stores
+//! whose bytes nothing reads later, so that the forward sweep can leave them out.
 //!
-//! Alias classes alone cannot show that for an array that is filled in place, as a factorisation, a triangular solve
+//! Alias classes alone cannot show the first for an array that is filled in place, as a factorisation, a triangular solve
 //! or a table of states is. Without it, the tape would hold every value that the inner loops read.
 
 use crate::access::{Access, Facts, Kind, callee};
 use crate::span::Span;
-use qopt_ad::attributes::FINAL;
+use qopt_ad::attributes::{FINAL, UNNEEDED};
 use qopt_analysis::{Object, Poly, underlying_object};
 use qopt_ir::{ForOp, Function, Op};
 
 /// Returns whether any load was marked.
 pub fn mark_final_reads(function: Function) -> bool {
     let facts = Facts::of_completed_runs(function);
-    let is_release = |op: &Op| callee(*op).is_some_and(|name| name.starts_with("_Zd") || name == "free");
-    let ops = function.walk().split_off(1);
-    let frees_its_own = |op: &Op| matches!(underlying_object(op.operand(0)), Object::Allocation(_));
-    let is_passed_over =
-        |op: &Op| op.region_count() > 0 && op.dialect() == "scf" || op.is_terminator() || is_release(op);
-    let accesses = ops.iter().filter(|op| !is_passed_over(op) && !matches!(callee(**op), Some("_Znwm" | "_Znam")));
-    let Ok(accesses) = accesses.map(|&op| facts.accesses(op)).collect::<Result<Vec<_>, _>>() else { return false };
-    if !ops.iter().filter(|op| is_release(op)).all(frees_its_own) {
-        return false;
-    }
-    let (reads, writes): (Vec<Access>, Vec<Access>) =
-        accesses.concat().into_iter().partition(|access| access.kind == Kind::Read);
+    let Some((reads, writes)) = reads_and_writes(function, &facts) else { return false };
     let mut marked = false;
     for read in reads.iter().filter(|read| read.op.is("llvm.load") && read.op.enclosing::<ForOp>().is_some()) {
         let orders = writes
@@ -43,6 +33,35 @@ pub fn mark_final_reads(function: Function) -> bool {
         }
     }
     marked
+}
+
+/// Marks the stores of floats through the `unneeded` arguments that nothing reads later. Returns whether there were any.
+pub fn mark_unneeded_stores(function: Function, unneeded: &[usize]) -> bool {
+    let facts = Facts::of_completed_runs(function);
+    let found = (!unneeded.is_empty()).then(|| reads_and_writes(function, &facts)).flatten();
+    let Some((reads, mut writes)) = found else { return false };
+    writes.retain(|write| {
+        let is_earlier = |read: &Access| later_moments(write.op, read.op).is_some_and(|scopes| scopes.is_empty());
+        write.op.is("llvm.store")
+            && write.op.operand(0).ty().is_float()
+            && unneeded.iter().any(|&index| function.body().argument(index) == write.base)
+            && reads.iter().all(|read| is_earlier(read) || !facts.may_alias(read, write))
+    });
+    writes.iter().for_each(|write| write.op.set_attr(UNNEEDED, function.context().unit_attr()));
+    !writes.is_empty()
+}
+
+/// `None` if the function has other effects than these and its own allocations.
+fn reads_and_writes(function: Function, facts: &Facts) -> Option<(Vec<Access>, Vec<Access>)> {
+    let is_release = |op: &Op| callee(*op).is_some_and(|name| name.starts_with("_Zd") || name == "free");
+    let ops = function.walk().split_off(1);
+    let frees_its_own = |op: &Op| matches!(underlying_object(op.operand(0)), Object::Allocation(_));
+    ops.iter().filter(|op| is_release(op)).all(frees_its_own).then_some(())?;
+    let is_passed_over =
+        |op: &Op| op.region_count() > 0 && op.dialect() == "scf" || op.is_terminator() || is_release(op);
+    let accesses = ops.iter().filter(|op| !is_passed_over(op) && !matches!(callee(**op), Some("_Znwm" | "_Znam")));
+    let accesses = accesses.map(|&op| facts.accesses(op).ok()).collect::<Option<Vec<_>>>()?;
+    Some(accesses.concat().into_iter().partition(|access| access.kind == Kind::Read))
 }
 
 /// The ways in which `write` can run after `read`: in a later iteration of each loop around both, and inside the op

@@ -3,10 +3,11 @@
 //! The rewritten function computes the same results, but is slower to run on its own, so only the requests for a
 //! derivative are pointed at it.
 
+mod copies;
 mod exits;
 mod extremes;
-mod final_reads;
 mod invariants;
+mod last_accesses;
 mod openmp;
 mod private_memory;
 pub mod privatize;
@@ -15,22 +16,26 @@ mod stores;
 
 pub use openmp::mark_parallel_loops;
 
-use qopt_ad::{Mode, RequestOp};
+use qopt_ad::{Activity, Mode, RequestOp};
 use qopt_ir::{ForOp, Function, HashMap, Op, Symbols, erase_dead_ops};
 
 pub fn prepare(module: Op) {
     let mut symbols = Symbols::new(module);
-    let mut prepared: HashMap<&str, Option<Function>> = HashMap::default();
+    let mut prepared: HashMap<(&str, Vec<usize>), Option<Function>> = HashMap::default();
     for request in module.find_all::<RequestOp>().into_iter().filter(|request| request.mode() == Mode::Reverse) {
         let name = request.callee();
-        if let Some(function) = *prepared.entry(name).or_insert_with(|| prepared_copy(name, &mut symbols)) {
+        let asked = symbols.function(name).and_then(|function| request.request(function).ok());
+        let activities = asked.into_iter().flat_map(|asked| asked.arguments).enumerate();
+        let unneeded = activities.filter(|given| given.1 == Activity::DupNoNeed).map(|given| given.0).collect();
+        let entry = prepared.entry((name, unneeded));
+        if let Some(function) = *entry.or_insert_with_key(|(_, unneeded)| prepared_copy(name, unneeded, &mut symbols)) {
             request.set_attr("callee", module.context().symbol_attr(function.symbol()));
         }
     }
 }
 
 /// `None` if there is nothing to improve.
-fn prepared_copy(name: &str, symbols: &mut Symbols) -> Option<Function> {
+fn prepared_copy(name: &str, unneeded: &[usize], symbols: &mut Symbols) -> Option<Function> {
     let original = symbols
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
@@ -39,9 +44,10 @@ fn prepared_copy(name: &str, symbols: &mut Symbols) -> Option<Function> {
         | stores::sink_stores(copy)
         | exits::count_ahead(copy)
         | extremes::split_searches(copy)
-        | privatize::privatize_scratch(copy);
+        | privatize::privatize_scratch(copy)
+        | copies::copy_by_elements(copy);
     erase_dead_ops(*copy);
-    let changed = final_reads::mark_final_reads(copy) || changed;
+    let changed = changed | last_accesses::mark_final_reads(copy) | last_accesses::mark_unneeded_stores(copy, unneeded);
     if !changed {
         copy.erase();
     }
