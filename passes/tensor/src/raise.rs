@@ -70,7 +70,7 @@ pub(crate) fn raise(module: Op, options: &Options) -> Result<()> {
         if argument.ty().is_pointer() || argument.ty().is_memref() {
             inputs.push((argument, memory.parameter_type(argument, setting)?));
         } else if setting.is_none() {
-            let ty = if argument.ty().is_index() { module.context().i64() } else { argument.ty() };
+            let ty = memory::in_tensor(argument.ty());
             let is_number = !ty.is_shaped() && Class::of(ty).is_some();
             function.require(is_number, "may take only numbers, pointers and memrefs")?;
             inputs.push((argument, ty.tensor(&[])));

@@ -174,7 +174,7 @@ impl Lanes {
         if !known || !is_number(&result) || !op.operands().iter().all(is_number) {
             return None;
         }
-        let element = if result.ty().is_index() { self.b.i64() } else { result.ty() };
+        let element = super::memory::in_tensor(result.ty());
         if let Some(number) = result.constant() {
             let ty = element.tensor(&[]);
             return Some(self.here(

@@ -31,6 +31,11 @@ pub(super) fn operands_of(op: Op) -> Option<(Value, Vec<Value>, bool)> {
     Some((operands.remove(0), operands, writes))
 }
 
+/// StableHLO has no `index`.
+pub(super) fn in_tensor(element: Type) -> Type {
+    if element.is_index() { element.context().i64() } else { element }
+}
+
 /// The elements of a constant global.
 pub(super) fn constant_behind(address: Op) -> Option<Attr> {
     let global = Symbols::new(address).get(address.attr("global_name")?.as_symbol()?)?;
@@ -92,7 +97,7 @@ impl Memory {
         if !known {
             return Err(refuse("it is not into one parameter, local array or constant table"));
         }
-        Ok(Access { buffer, offset, element, writes, accumulates: None })
+        Ok(Access { buffer, offset, element: in_tensor(element), writes, accumulates: None })
     }
 
     fn accumulation(&self, store: Op) -> Option<(Op, Op)> {
@@ -165,7 +170,7 @@ impl Memory {
         if parameter.ty().is_memref() {
             let shape = parameter.ty().shape();
             return if shape.iter().all(|&extent| extent > 0) {
-                Ok(parameter.ty().element().tensor(&shape))
+                Ok(in_tensor(parameter.ty().element()).tensor(&shape))
             } else {
                 Err(refuse("needs a static shape"))
             };
