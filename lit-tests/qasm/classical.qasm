@@ -43,7 +43,7 @@ ok[18] = quarter / 3 == pi / 8 && quarter / angle[4](pi / 8) == 4;
 ok[19] = quarter << 1 == pi && quarter >> 3 == 0 && angle[2](quarter) == quarter;
 ok[20] = float(free) == 3 * pi / 2 && free > quarter;
 ok[21] = angle[2](pi / 4) == 0 && angle[2](3 * pi / 4) == pi && angle[2]("11") == free;
-ok[22] = z * z == -3 + 4im && z / z == 1 && real(-z) == -1 && imag(z - 1im) == 1;
+ok[22] = z * z == -3 + 4im && z ** 3 == -11 - 2im && z / z == 1 && real(-z) == -1 && imag(z - 1im) == 1;
 ok[23] = imag(exp(1im * pi / 2)) == 1 && imag(sqrt(z * z)) - 2 < 1e-14;
 ok[24] = yes && !!yes && int(yes) + 1 == 2 && bool(seven) && bool(third);
 ok[25] = yes || table[seven - 6, 0] == 0;

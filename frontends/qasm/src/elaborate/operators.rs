@@ -200,6 +200,13 @@ impl Emitter<'_> {
                 let norm = add(mul(c, c), mul(d, d));
                 Value::Complex(div(add(mul(a, c), mul(b, d)), norm), div(sub(mul(b, c), mul(a, d)), norm))
             }
+            // Products are exact where a logarithm is not.
+            "**" if let (Num::Real(power @ 1.0..=64.0), Num::Real(0.0)) = (c, d)
+                && power.fract() == 0.0 =>
+            {
+                let base = Value::Complex(a, b);
+                (1..power as u32).try_fold(base.clone(), |product, _| self.binary("*", &product, &base))?
+            }
             "**" => {
                 // Zero gets a finite logarithm, since infinity times a part of the exponent may be NaN.
                 let norm = add(mul(a, a), mul(b, b));
