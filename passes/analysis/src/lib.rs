@@ -43,7 +43,7 @@ pub use facts::{ITERATION_LIMIT, Place};
 pub use formula::{Formula, Interval, Sign};
 pub use loops::{Bounds, Loop};
 pub use poly::{Atom, Poly, gcd};
-pub use reductions::Reduction;
+pub use reductions::{Reduction, carried_reduction};
 
 use qopt_ir::{Block, HashMap, Op, Value};
 use std::rc::Rc;

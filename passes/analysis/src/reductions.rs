@@ -19,7 +19,7 @@ const ASSOCIATIVE: [&str; 15] = [
 ];
 
 /// The reduction that carried value number `at` is, if nothing reads its partial results.
-pub(crate) fn carried_reduction(op: Loop, at: usize) -> Option<Reduction> {
+pub fn carried_reduction(op: Loop, at: usize) -> Option<Reduction> {
     let carried = op.carried()[at];
     let mut chain = Chain::default();
     chain.reaches(op.yielded()[at], carried)?;

@@ -2,6 +2,7 @@
 //! branches, until `residuals` has run.
 
 use crate::memory::{self, Footprint, Local, Locals, Places, is_loop, never_returns, undisturbed_reads};
+use crate::results::{Replay, sums_of};
 use crate::roles::{Tag, involved_ops, structured_targets};
 use crate::snapshots::Twin;
 use crate::{Reversal, storage};
@@ -39,7 +40,7 @@ pub(crate) struct Pair {
 pub(crate) struct Scope {
     pub(crate) block: Block,
     pub(crate) linear: HashSet<Value>,
-    involved: HashSet<Op>,
+    pub(crate) involved: HashSet<Op>,
     /// Reads that may be done again in the backward sweep.
     pub(crate) undisturbed: HashSet<Op>,
     /// Inner pairs come before the pairs around them.
@@ -50,6 +51,8 @@ pub(crate) struct Scope {
     pub(crate) repeatable: HashSet<Block>,
     /// The loads that read a copy of their array for now.
     pub(crate) twins: Vec<Twin>,
+    /// The last loop comes first.
+    pub(crate) replays: Vec<Replay>,
     replay_depth: usize,
 }
 
@@ -92,6 +95,7 @@ impl Reversal<'_> {
             whole: HashSet::default(),
             repeatable: HashSet::default(),
             twins: vec![],
+            replays: vec![],
             replay_depth: 0,
         })
     }
@@ -174,8 +178,10 @@ impl Reversal<'_> {
         if !replayed && self.may_run_again(scope, *op) {
             scope.repeatable.insert(op.body());
         }
+        let sums = (replayed && op.block() == scope.block && !op.has_attr(MAPPING)).then(|| sums_of(op));
         let (ops, yielded) =
             if replayed { replay(scope, op, inner, self.symbols) } else { (op.body().body_ops(), op.yielded()) };
+        scope.replays.extend(sums.map(|sums| Replay { op, back: back.body(), yielded: yielded.clone(), sums }));
         let mut local = Adjoints::default();
         slots
             .iter()

@@ -16,7 +16,8 @@
 //! removed, so a sum over a loop nest leaves no forward sweep and no tape.
 //!
 //! The steps: `roles` tags the ops, `backward` builds the sweep on the forward sweep's own values, `residuals` makes
-//! those available, and `prune` clears up. `snapshots`, `repeats`, `thrift` and `checkpoints` keep the tape small.
+//! those available, and `prune` clears up. `snapshots`, `repeats`, `thrift` and `checkpoints` keep the tape small, and
+//! `results` keeps the function's own results from costing a forward sweep.
 
 mod backward;
 mod calls;
@@ -29,6 +30,7 @@ mod outline;
 mod prune;
 mod repeats;
 mod residuals;
+mod results;
 mod roles;
 mod snapshots;
 mod stacks;
@@ -51,7 +53,8 @@ pub use roles::structured_targets;
 use backward::{Adjoints, Scope};
 use calls::Halves;
 use memory::{Footprints, Places};
-use qopt_ir::{Block, Builder, Function, HashMap, Op, Result, Symbols, Type, Value};
+use qopt_ir::{Block, Builder, Function, HashMap, HashSet, Op, Result, Symbols, Type, Value};
+use roles::Tag;
 
 /// The sweeps in which an op takes part.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -144,13 +147,24 @@ impl<'a> Reversal<'a> {
     /// that leave it, one for each of `seeds`, which are their adjoints. They are replaced by the adjoints of `inputs`.
     pub fn in_place(mut self, block: Block, inputs: &[Value], seeds: &[Value]) -> Result<()> {
         self.assign_roles(block)?;
+        let mut stores = results::last_stores(block);
+        stores.retain(|&store| self.client.may_repeat(store));
+        // While it has this tag, a store is no part of the forward sweep.
+        stores.iter().for_each(|&store| Tag::Backward.put_on(store));
         self.written_between = self.footprints.of_block(block, self.symbols).writes;
         let mut scope = self.scope(block, inputs, &Places::default())?;
+        for &store in &stores {
+            Tag::remove_from(store);
+            scope.involved.remove(&store);
+        }
+        let forward: HashSet<Op> = block.body_ops().into_iter().collect();
         scope.lasts_until_backward(block);
         let terminator = block.terminator();
         let b = Builder::before(terminator);
         let gradients = self.sweep(&mut scope, &b, inputs, seeds)?;
         terminator.append_operands(&gradients);
+        let mut late = stores.into_iter().map(|store| b.insert(store)).collect();
+        scope.replays.iter().for_each(|replay| results::sum_in_replay(replay, &scope.linear, &forward, &mut late));
         roles::drop_reversed_ops(block);
         self.resolve(&mut scope, &[], &mut None)?;
         storage::release_at_end(block);

@@ -93,6 +93,11 @@ fn accessed_operands(op: Op) -> Option<(Option<usize>, Option<usize>)> {
     (!is_volatile() && !is_atomic).then_some(accesses)
 }
 
+/// Whether an op is a load, a store, a copy or a fill that is neither volatile nor atomic.
+pub(crate) fn is_plain_access(op: Op) -> bool {
+    accessed_operands(op).is_some()
+}
+
 /// The pointer through which a plain memory op reads.
 pub(crate) fn source_of(op: Op) -> Option<Value> {
     Some(op.operand(accessed_operands(op)?.0?))
