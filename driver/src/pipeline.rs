@@ -28,7 +28,7 @@ pub const STAGES: &[Stage] = &[
     Stage { when: &["circuit"], passes: "qopt-quantum" },
     Stage { when: &["simt"], passes: "check-gpu-races,prepare-gpu-derivatives" },
     Stage { when: TENSORS, passes: "legalize-tensors" },
-    Stage { when: &["ad.reverse", "!qopt.light"], passes: "qopt-prepare-loops" },
+    Stage { when: &["ad.reverse", "!qopt.light"], passes: "qopt-prepare-loops{versions}" },
     Stage { when: &["ad"], passes: "autodiff,symbol-dce,qopt-canonicalize,cse" },
     Stage { when: TENSORS, passes: "lower-tensors" },
     Stage { when: &[qopt_simt::ARCHITECTURE], passes: "wrap-gpu-launch,gpu-to-ptx" },

@@ -166,6 +166,16 @@ impl Function {
         self.attr("arg_attrs")?.as_array()?.get(index)?.get(name)
     }
 
+    pub fn set_argument_attr(self, index: usize, name: &str, value: Attr) {
+        let cx = self.context();
+        let none = || vec![cx.dictionary_attr(&[]); self.signature().0.len()];
+        let mut all = self.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_else(none);
+        let mut own = all[index].as_dictionary().unwrap_or_default();
+        own.retain(|entry| entry.0 != name);
+        all[index] = cx.dictionary_attr(&[own, vec![(name, value)]].concat());
+        self.set_attr("arg_attrs", cx.array_attr(&all));
+    }
+
     /// Makes a `func.func`'s type agree with its entry block and its one `return`.
     pub fn update_type(self) {
         let (inputs, results) = (self.body().arguments(), self.body().terminator().operands());

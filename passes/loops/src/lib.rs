@@ -43,10 +43,11 @@ pub const TUNED: &str = "qopt-tuned";
 
 pub fn register(registry: &mut Registry) {
     let passes = [
-        Pass::new("qopt-prepare-loops", "Make the loops of a function cheaper to reverse", |module, _| {
-            prepare::prepare(module);
+        Pass::new("qopt-prepare-loops", "Make the loops of a function cheaper to reverse", |module, options| {
+            prepare::prepare(module, options.flag("versions")?);
             Ok(())
-        }),
+        })
+        .with_options(&[("versions", "Add a version for calls whose arrays do not overlap, and a test of that")]),
         Pass::new("mark-parallel-loops", "Mark the OpenMP loops whose iterations share no scratch", |module, _| {
             prepare::mark_parallel_loops(module);
             Ok(())

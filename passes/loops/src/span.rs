@@ -122,7 +122,7 @@ impl Span {
         (self.base == other.base).then_some(Span { base: self.base, starts, ends })
     }
 
-    fn cover(&mut self, other: Span) {
+    pub fn cover(&mut self, other: Span) {
         for (own, more) in [(&mut self.starts, other.starts), (&mut self.ends, other.ends)] {
             more.into_iter().for_each(|bound| own.extend(Some(bound).filter(|bound| !own.contains(bound))));
         }

@@ -147,15 +147,15 @@ impl<'a> Reversal<'a> {
     /// that leave it, one for each of `seeds`, which are their adjoints. They are replaced by the adjoints of `inputs`.
     pub fn in_place(mut self, block: Block, inputs: &[Value], seeds: &[Value]) -> Result<()> {
         self.assign_roles(block)?;
-        let mut stores = results::last_stores(block);
-        stores.retain(|&store| self.client.may_repeat(store));
+        let stores = results::last_stores(block, |store| self.client.may_repeat(store));
+        let waiting: Vec<Op> = stores.iter().flat_map(|store| store.walk()).filter(|op| !op.is_terminator()).collect();
         // While it has this tag, a store is no part of the forward sweep.
-        stores.iter().for_each(|&store| Tag::Backward.put_on(store));
+        waiting.iter().for_each(|&op| Tag::Backward.put_on(op));
         self.written_between = self.footprints.of_block(block, self.symbols).writes;
         let mut scope = self.scope(block, inputs, &Places::default())?;
-        for &store in &stores {
-            Tag::remove_from(store);
-            scope.involved.remove(&store);
+        for op in waiting {
+            Tag::remove_from(op);
+            scope.involved.remove(&op);
         }
         let forward: HashSet<Op> = block.body_ops().into_iter().collect();
         scope.lasts_until_backward(block);

@@ -7,9 +7,10 @@
 //! A store at the very end then disturbs no load, and a loop that is replayed gives its sums from the replay, so that
 //! it runs once.
 
+use crate::memory::is_plain_access;
 use crate::roles::Tag;
 use qopt_analysis::{Loop, carried_reduction};
-use qopt_ir::{Block, Builder, ForOp, HashSet, Op, Value};
+use qopt_ir::{Block, Builder, ForOp, HashSet, IfOp, Op, Value};
 
 /// A loop of the outermost block whose backward body starts with a copy of its own.
 pub(crate) struct Replay {
@@ -29,18 +30,34 @@ pub(crate) fn sums_of(op: ForOp) -> Vec<usize> {
     (0..op.result_count()).filter(is_sum).collect()
 }
 
-/// The stores of floats after which the forward sweep touches no memory, in order.
-pub(crate) fn last_stores(block: Block) -> Vec<Op> {
+/// The stores of floats after which the forward sweep touches no memory, in order. One that is under a condition gets a
+/// branch of its own, which stands for it.
+pub(crate) fn last_stores(block: Block, may_wait: impl Fn(Op) -> bool) -> Vec<Op> {
     let is_store = |op: Op| {
         op.is("llvm.store")
             && op.operand(0).ty().is_float()
-            && crate::memory::is_plain_access(op)
+            && is_plain_access(op)
             && Tag::of(op).is_none()
+            && may_wait(op)
     };
     let is_idle = |op: Op| Tag::of(op) == Some(Tag::Backward) || is_arithmetic(op);
-    let tail = block.body_ops().into_iter().rev().take_while(|&op| is_store(op) || is_idle(op));
-    let mut stores: Vec<Op> = tail.filter(|&op| is_store(op)).collect();
-    stores.reverse();
+    let mut stores = vec![];
+    for op in block.body_ops().into_iter().rev().filter(|&op| !is_idle(op)) {
+        let arm = op.cast::<IfOp>().map_or(vec![], |branch| branch.then_block().body_ops());
+        let busy: Vec<Op> = op.walk().into_iter().skip(1).filter(|&op| !is_idle(op) && !op.is_terminator()).collect();
+        match busy[..] {
+            [] if is_store(op) => stores.insert(0, op),
+            [] if op.is("scf.if") => {}
+            [store]
+                if arm.contains(&store)
+                    && is_store(store)
+                    && !store.operands().iter().any(|v| v.is_defined_inside(op)) =>
+            {
+                stores.insert(0, *Builder::after(op).if_then(op.operand(0), |b| _ = b.insert(store)));
+            }
+            _ => break,
+        }
+    }
     stores
 }
 
@@ -82,7 +99,8 @@ fn waiting_users(mut values: Vec<Value>, forward: &HashSet<Op>, late: &HashSet<O
     let mut waiting = HashSet::default();
     while let Some(value) = values.pop() {
         for user in value.users() {
-            if late.contains(&user) || Tag::of(user) == Some(Tag::Backward) || user == value.block().terminator() {
+            let is_late = value.block().ancestor_of(user).is_some_and(|own| late.contains(&own));
+            if is_late || Tag::of(user) == Some(Tag::Backward) || user == value.block().terminator() {
                 continue;
             }
             (forward.contains(&user) && is_arithmetic(user)).then_some(())?;

@@ -52,7 +52,7 @@ pub fn mark_unneeded_stores(function: Function, unneeded: &[usize]) -> bool {
 }
 
 /// `None` if the function has other effects than these and its own allocations.
-fn reads_and_writes(function: Function, facts: &Facts) -> Option<(Vec<Access>, Vec<Access>)> {
+pub(super) fn reads_and_writes(function: Function, facts: &Facts) -> Option<(Vec<Access>, Vec<Access>)> {
     let is_release = |op: &Op| callee(*op).is_some_and(|name| name.starts_with("_Zd") || name == "free");
     let ops = function.walk().split_off(1);
     let frees_its_own = |op: &Op| matches!(underlying_object(op.operand(0)), Object::Allocation(_));

@@ -3,6 +3,7 @@
 //! The rewritten function computes the same results, but is slower to run on its own, so only the requests for a
 //! derivative are pointed at it.
 
+mod apart;
 mod copies;
 mod exits;
 mod extremes;
@@ -19,10 +20,12 @@ pub use openmp::mark_parallel_loops;
 use qopt_ad::{Activity, Mode, RequestOp};
 use qopt_ir::{ForOp, Function, HashMap, Op, Symbols, erase_dead_ops};
 
-pub fn prepare(module: Op) {
+pub fn prepare(module: Op, adds_versions: bool) {
     let mut symbols = Symbols::new(module);
+    let requests = || module.find_all::<RequestOp>().into_iter().filter(|request| request.mode() == Mode::Reverse);
+    requests().filter(|_| adds_versions).for_each(|request| _ = apart::add_version(request, &mut symbols));
     let mut prepared: HashMap<(&str, Vec<usize>), Option<Function>> = HashMap::default();
-    for request in module.find_all::<RequestOp>().into_iter().filter(|request| request.mode() == Mode::Reverse) {
+    for request in requests() {
         let name = request.callee();
         let asked = symbols.function(name).and_then(|function| request.request(function).ok());
         let activities = asked.into_iter().flat_map(|asked| asked.arguments).enumerate();
