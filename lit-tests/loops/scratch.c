@@ -62,6 +62,24 @@ double row_pointers(int n, const double *x) {
   return sum;
 }
 
+// Some rows are the same row, and the last loop overwrites what the first has read.
+double rows_in_place(int n, const double *x) {
+  double **own = malloc((n + 1) * sizeof *own), **rows = malloc((n + 1) * sizeof *rows), sum = 0;
+  for (int i = 0; i < n; i++) own[i] = calloc(n, sizeof(double));
+  for (int i = 0; i < n; i++) rows[i] = own[i % 5 == 4 ? i / 2 : i];
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) {
+      double s = x[i * n + j];
+      // CHECK-DAG: scratch.c:[[@LINE+1]]:{{.*}} loop reversed with nothing stored
+      for (int k = 0; k < n; k++) s -= 0.1 * rows[i][k] * rows[j][k];
+      if (j % 3 != 1) rows[i][j] = sin(s + rows[j][i]);
+    }
+  for (int i = 0; i < n; i++) sum += rows[i][0] = rows[i][i] * rows[i][0];
+  for (int i = 0; i < n; i++) free(own[i]);
+  free(own), free(rows);
+  return sum;
+}
+
 // Unless each iteration gave back both of its arrays, the stack would overflow.
 double chained(int n, const double *x) {
   double state = 0;
@@ -70,7 +88,7 @@ double chained(int n, const double *x) {
 }
 
 int main(void) {
-  VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent) VERIFY(copied_in) VERIFY(row_pointers)
+  VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent) VERIFY(copied_in) VERIFY(row_pointers) VERIFY(rows_in_place)
   for (int s = 0; s < 8; s++) {
     reset(), x[1300] = 0.53;
     __enzyme_autodiff((void *)fewer_rows, enzyme_const, sizes[s], enzyme_dup, x, dx);

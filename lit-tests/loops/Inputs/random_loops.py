@@ -154,6 +154,38 @@ class Kernel:
                     f"{steps} {{ {outer} c[i] = b[i - 1] * b[i + 1] * b[i] * b[i + 2] + 0.1 * {self.value(['i'], [], 1)};"
                     f" {outer} b[i] = tanh(c[i]); }}"
                 ),
+                # Scratch with padded rows, of variable length, and in two buffers that swap.
+                (
+                    f"{{ double p[4][20] = {{{{0}}}}; {outer} {{ for (int k = 0; k < n % 4; k++) {self.header('j', 'm')}"
+                    f" p[k][j] = {self.value(ij, [], 1)}; double t = 0; for (int k = 0; k < n % 4; k++)"
+                    f" {self.header('j', 'm')} t += p[k][j] * p[k][{self.rng.choice(['j', 'm - 1 - j', 'j + 1'])}];"
+                    f" {last} }} }}"
+                ),
+                (
+                    f"{outer} {{ double y[m + 1], t = 0; __builtin_memcpy(y, {self.rng.choice('abc')} + i, sizeof y);"
+                    f" {whole} t += y[j + 1] = sin(0.4 * y[j] + 0.1 * y[j + 1] * {self.value(ij, [], 0)}); {last} }}"
+                ),
+                (
+                    f"{{ double p[44] = {{0}}, *u = {self.rng.choice('bc')}, *v = {self.rng.choice(['p + 3', 'c'])};"
+                    f" {steps} {{ {outer} v[i] = sin(u[i - 1] * u[i + 1] + u[i] * a[i]); double *w = u; u = v, v = w; }}"
+                    " sum += u[1]; }"
+                ),
+                # Rows behind pointers, some of them the same, that are read often and written seldom.
+                (
+                    f"{{ double *r[40], *p = calloc(n * m + 1, 8); {each} r[i] = p + pick[i] % n * m; {outer} {{"
+                    f" for (int k = 0; k < m; k++) {{ double t = b[k]; {whole} t += 0.1 * r[i][j] *"
+                    f" {self.rng.choice(['r[i / 2][j]', 'r[n - 1 - i][k]', 'a[j]'])}; r[i][k] = sin(t); }}"
+                    f" double t = r[i][0]; {last} }} free(p); }}"
+                ),
+                # A size that is loaded under a condition, and rows of different lengths that add to an array.
+                (
+                    f"{outer} if (m > 2) {{ double t = 0; for (int j = 0; j < pick[m]; j++)"
+                    f" t += 0.1 * {self.value(ij, [], 1)}; {last} }}"
+                ),
+                (
+                    f"{{ double p[40] = {{0}}; {each} for (int j = 0; j < i; j++) p[j] += 0.1 * {self.value(ij, [])};"
+                    f" {each} sum += p[i] * p[i]; }}"
+                ),
                 # Loops to fuse, to jam, and to take a recurrence out of.
                 (
                     f"{each} c[i] = a[i] * {self.value(['i'], [], 0)}; sum += b[1] * c[0];"

@@ -5,6 +5,7 @@ use crate::memory::{self, Footprint, Local, Locals, Places, is_loop, never_retur
 use crate::results::{Replay, sums_of};
 use crate::roles::{Tag, involved_ops, structured_targets};
 use crate::snapshots::Twin;
+use crate::undo::UNDOES;
 use crate::{Reversal, storage};
 use indexmap::IndexMap;
 use qopt_ad::LinearBuilder;
@@ -133,7 +134,10 @@ impl Reversal<'_> {
         let linear: Vec<_> = op.operands().iter().map(|operand| scope.linear.contains(operand)).collect();
         // The client may copy the op.
         Tag::remove_from(op);
-        let outgoing = self.client.reverse(b, op, &incoming, &linear)?;
+        let outgoing = match op.has_attr(UNDOES) {
+            true => b.clone_with(op, &op.operands()).results().into_iter().map(Some).collect(),
+            false => self.client.reverse(b, op, &incoming, &linear)?,
+        };
         tag.put_on(op);
         for (operand, adjoint) in op.operands().into_iter().zip(outgoing) {
             adjoint.inspect(|&adjoint| scope.add(b, adjoints, operand, adjoint));

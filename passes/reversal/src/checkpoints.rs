@@ -69,7 +69,7 @@ impl Reversal<'_> {
                 let outlives = locals.get(op).is_none() && (op.is("ad.tape_alloc") || op.has_attr(ALLOCATES));
                 let footprint = self.footprints.of(op, &locals, self.symbols);
                 let is_plain = is_access || (!footprint.lasting && footprint.reads.is_empty());
-                Tag::of(op) == Some(Tag::Backward)
+                Tag::of(op) == Some(Tag::Backward) && !op.has_attr(crate::undo::UNDOES)
                     || never_returns(op, self.symbols)
                     || (is_plain && Tag::of(op).is_none() && !outlives && self.client.may_repeat(op))
             })

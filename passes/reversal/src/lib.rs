@@ -16,7 +16,7 @@
 //! removed, so a sum over a loop nest leaves no forward sweep and no tape.
 //!
 //! The steps: `roles` tags the ops, `backward` builds the sweep on the forward sweep's own values, `residuals` makes
-//! those available, and `prune` clears up. `snapshots`, `repeats`, `thrift` and `checkpoints` keep the tape small, and
+//! those available, and `prune` clears up. `snapshots`, `repeats`, `thrift`, `undo` and `checkpoints` keep the tape small, and
 //! `results` keeps the function's own results from costing a forward sweep.
 
 mod backward;
@@ -37,6 +37,7 @@ mod stacks;
 mod state;
 mod storage;
 mod thrift;
+mod undo;
 
 pub use calls::USES_TAPE;
 pub use checkpoints::outline_segments;
@@ -49,6 +50,7 @@ pub use memory::{
 pub use outline::{Callback, VARIABLE, VECTORIZED, outline, take_in_cheap_values};
 pub use prune::prune;
 pub use roles::structured_targets;
+pub use undo::MAY_BE_UNDONE;
 
 use backward::{Adjoints, Scope};
 use calls::Halves;
@@ -153,6 +155,7 @@ impl<'a> Reversal<'a> {
         waiting.iter().for_each(|&op| Tag::Backward.put_on(op));
         self.written_between = self.footprints.of_block(block, self.symbols).writes;
         let mut scope = self.scope(block, inputs, &Places::default())?;
+        self.undo_stores(&mut scope);
         for op in waiting {
             Tag::remove_from(op);
             scope.involved.remove(&op);

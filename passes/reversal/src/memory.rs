@@ -28,6 +28,8 @@ pub fn remove_marks(op: Op) {
         crate::snapshots::SNAPSHOT,
         crate::thrift::SPARE,
         crate::repeats::REPEATS,
+        crate::undo::MAY_BE_UNDONE,
+        crate::undo::UNDOES,
     ]
     .iter()
     .for_each(|name| op.remove_attr(name));
@@ -51,7 +53,7 @@ impl Places {
         Self { everywhere: true, ids: BTreeSet::new() }
     }
 
-    fn of(op: Op) -> Self {
+    pub(crate) fn of(op: Op) -> Self {
         let listed = |ids: Vec<i64>| Self { everywhere: false, ids: ids.into_iter().collect() };
         op.attr(ALIAS).and_then(Attr::as_ints).map_or_else(Self::everywhere, listed)
     }
@@ -65,7 +67,7 @@ impl Places {
         self.ids.extend(&other.ids);
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
         let either_is_empty = self.is_empty() || other.is_empty();
         !either_is_empty && (self.everywhere || other.everywhere || self.ids.iter().any(|id| other.ids.contains(id)))
     }

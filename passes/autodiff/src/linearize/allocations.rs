@@ -152,7 +152,7 @@ impl Linearizer<'_> {
         self.shadow_test(b, pointer, direction).into_iter().chain(is_apart).reduce(|x, y| b.andi(x, y))
     }
 
-    fn is_stack(&self, object: usize) -> bool {
+    pub(super) fn is_stack(&self, object: usize) -> bool {
         matches!(self.facts.points_to.origins[object], Origin::Allocation(op) if op.is("llvm.alloca"))
     }
 

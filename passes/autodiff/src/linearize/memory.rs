@@ -212,6 +212,12 @@ impl Linearizer<'_> {
                 _ => {}
             }
         }
+        let objects = || self.facts.points_to.objects_of(access.pointer);
+        let is_temporary = |object| self.facts.shadows.kept_on_tape.contains(&object) && !self.is_stack(object);
+        if access.is_store && access.value.ty().is_float() && objects().next().is_some() && objects().all(is_temporary)
+        {
+            copy.set_attr(qopt_reversal::MAY_BE_UNDONE, b.unit_attr());
+        }
         if copy.has_attr(UNNEEDED) {
             copy.erase();
         }
