@@ -24,11 +24,10 @@ const HARMLESS: &[&str] = &[
     "qopt.stop",
     "qopt.require_library",
     "qopt.call_library",
-    "llvm.smax",
-    "llvm.smin",
-    "llvm.umax",
-    "llvm.umin",
 ];
+
+/// The same, by part of their mangled names.
+const HARMLESS_IN_RUST: [&str; 3] = ["__rust_dealloc", "panic_in_cleanup", "panic_cannot_unwind"];
 
 /// By part of their names: external functions that later passes must recognise, and that do not throw.
 const TRANSPARENT: [&str; 4] = ["__enzyme_", "cblas_", "__cxa_end_catch", "__qopt_"];
@@ -189,9 +188,8 @@ impl<'a> Plan<'a> {
             }
             Some(Opcode::Call | Opcode::Invoke) => match instruction.callee() {
                 callee if HARMLESS.iter().any(|prefix| callee.name().starts_with(prefix)) => false,
-                callee
-                    if callee.name().contains("panic_in_cleanup") || callee.name().contains("panic_cannot_unwind") =>
-                {
+                callee if HARMLESS_IN_RUST.iter().any(|part| callee.name().contains(part)) => false,
+                callee if callee.is_function() && callee.is_intrinsic() && callee.has_attribute("speculatable") => {
                     false
                 }
                 callee if !callee.is_function() || callee.is_declaration() => true,
