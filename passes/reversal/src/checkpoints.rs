@@ -1,13 +1,13 @@
 //! Lets a long loop keep only a part of its tape, and run the rest again from snapshots.
 //!
 //! ```text
-//! for i in 0..n { F }      =>   run(|s| for i in s { F })
+//! for i in 0..n { F }      =>   while s = advance() { for i in s { F } }
 //! for i in n..0 { B }           while start > 0 { s = retreat(); for i in s.rev() { B } }
 //! ```
 //!
-//! The runtime chooses the segments, calls the forward loop for each, and calls it again for one that it dropped. It
-//! drops none while the tape fits its budget. Until [`outline_segments`] makes that function, the loop stands in a
-//! branch on the result of `run`, so that it is tuned with all that is known at its place.
+//! The runtime chooses the segments, and calls the forward loop again for one that it dropped. It drops none while the
+//! tape fits its budget. Until [`outline_segments`] makes that function, the loop stands in a branch on the result of
+//! `advance`, so that it is tuned with all that is known at its place.
 //!
 //! This applies to an outermost loop
 //! whose iterations depend on each other, that changes nothing but memory, and whose state can be located.
@@ -26,7 +26,7 @@ use qopt_ir::{Builder, Call, ForOp, IntPredicate, Op, Symbols, Type, Value, Valu
 /// A loop of a fixed count up to this, with no loop inside, stores too little to matter.
 const SHORT: i64 = 1 << 16;
 
-const RUN: &str = "qopt_checkpoint_run";
+const ADVANCE: &str = "qopt_checkpoint_advance";
 /// The byte offsets of the fields of the runtime's `Segment`.
 const START: i64 = 0;
 const END: i64 = 8;
@@ -109,9 +109,10 @@ impl Reversal<'_> {
             && !inside
                 .iter()
                 .any(|op| op.is("ad.tape_alloc") && !op.has_attr(BACKWARD_ONLY) || op.has_attr(crate::USES_TAPE));
-        let schedule = self.runtime(b, "begin", &[spare, b.int(b.i64(), is_even.into())], Some(b.ptr()))[0];
+
         let carried = self.record(&Type::of_all(&op.operands()[if counted.is_some() { 3 } else { 0 }..]));
         let carried_at = b.tape_alloc(b.int(b.i64(), carried.size()));
+        let schedule = self.runtime(b, "begin", &[spare, b.int(b.i64(), is_even.into())], Some(b.ptr()))[0];
         let (parts, shadows) = state.locate(op, scope.block);
         for [memory, bytes] in parts.into_iter().chain([[carried_at, b.int(b.i64(), carried.size())]]) {
             self.runtime(b, "add_state", &[schedule, memory, bytes], None);
@@ -144,7 +145,7 @@ impl Reversal<'_> {
         let total = pattern.total.unwrap_or_else(|| b.int(b.i64(), -1));
         let results = self.record(&op.result_types());
         let results_at = b.tape_alloc(b.int(b.i64(), results.size()));
-        let segment = self.runtime(b, "run", &[schedule, total, least_bytes, b.null(), b.null()], Some(b.ptr()))[0];
+        let segment = self.runtime(b, "advance", &[schedule, total, least_bytes, b.null(), b.null()], Some(b.ptr()))[0];
         b.if_then(b.compare_pointers(IntPredicate::Ne, segment, b.null()), |b| {
             let [start, end] = [START, END].map(|field| b.load(b.i64(), b.bytes_after(segment, field)));
             let outcome = pattern.run(b, &carried.read(b, carried_at), start, end);
@@ -191,10 +192,10 @@ impl Reversal<'_> {
     }
 }
 
-/// Moves the forward loop of each checkpointed pair into the function that the runtime calls for a segment.
+/// Moves the forward loop of each checkpointed pair into a function of one segment, and calls that for each.
 pub fn outline_segments(module: Op, symbols: &mut Symbols) {
-    for run in module.find_all::<Call>().into_iter().filter(|call| call.callee() == Some(RUN)) {
-        let (segment, tests) = (run.result(0), run.result(0).users().filter(|user| user.is("llvm.icmp")));
+    for advance in module.find_all::<Call>().into_iter().filter(|call| call.callee() == Some(ADVANCE)) {
+        let (segment, tests) = (advance.result(0), advance.result(0).users().filter(|user| user.is("llvm.icmp")));
         let Some(branch) = tests.flat_map(|test| test.result(0).users()).find(|user| user.is("scf.if")) else {
             continue;
         };
@@ -204,9 +205,17 @@ pub fn outline_segments(module: Op, symbols: &mut Symbols) {
             segment.replace_uses_if(parameters[0], |using| branch.contains(using.user));
         });
         segment.users().for_each(Op::erase);
-        run.move_before(next);
-        run.set_operand(3, callback.function);
-        run.set_operand(4, callback.context);
+        let b = Builder::before(next);
+        advance.set_operand(3, callback.function);
+        advance.set_operand(4, callback.context);
+        callback.definition.set_attr("no_inline", b.unit_attr());
+        let segments = b.empty_while(&[], &[b.ptr()]);
+        let b = Builder::at_end(segments.before());
+        b.insert(*advance);
+        b.scf_condition(b.compare_pointers(IntPredicate::Ne, segment, b.null()), &[segment]);
+        let b = Builder::at_end(segments.after());
+        b.call(callback.definition, &[callback.context, segments.after().argument(0)]);
+        b.scf_yield(&[]);
     }
 }
 

@@ -13,6 +13,7 @@ const INHERITED: [&str; 6] = [DERIVATIVE, VECTORIZED, "target_cpu", "target_feat
 
 /// A function `void(context, parameters..)`, and the context to call it with.
 pub struct Callback {
+    pub definition: Function,
     pub function: Value,
     pub context: Value,
 }
@@ -49,7 +50,7 @@ pub fn outline(
     let mut copies = ValueMap::new();
     copies.insert_all(&captured, &record.read(&Builder::before(op), arguments[0]));
     copies.remap(op);
-    Callback { function: b.address_of(function.symbol()), context }
+    Callback { definition: function, function: b.address_of(function.symbol()), context }
 }
 
 /// Copies constants and address arithmetic into the first block of `op`, and moves its own variables there.

@@ -156,7 +156,7 @@ impl Tape {
         self.workers.as_ptr()
     }
 
-    fn defer(&mut self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
+    pub(crate) fn defer(&mut self, function: unsafe extern "C" fn(*mut u8), argument: *mut u8) {
         // Taking a byte puts the call after every earlier mark.
         if self.cursor == self.chunks[self.current].end() {
             self.grow(1);

@@ -71,6 +71,8 @@ pub struct Schedule {
     spare_bytes: usize,
     /// Whether each iteration stores just the least that the forward loop states, so that nothing has to be guessed.
     is_even: bool,
+    /// The end of the tape before the segment that is running.
+    mark: *mut u8,
     /// The state and the end of the tape as the backward sweep found them, once a segment has run again.
     resumed: Option<(Vec<u8>, *mut u8)>,
 }
@@ -114,12 +116,30 @@ impl Schedule {
         }
         (length.min((segment / each).max(1)), true)
     }
+
+    /// Accounts for the segment that has just run, and drops its tape if it has a snapshot. Says whether another follows.
+    unsafe fn close_segment(&mut self) -> bool {
+        let state_bytes = self.state_bytes();
+        let Some(segment) = self.segments.last_mut() else { return true };
+        let (bytes, is_dropped) = (unsafe { (*self.tape).bytes_since(self.mark) }, !segment.snapshot.is_null());
+        self.recorded_bytes += bytes;
+        self.held_bytes += if is_dropped { state_bytes } else { bytes };
+        if is_dropped && segment.continues != 0 {
+            segment.record = ptr::null_mut();
+            unsafe { (*self.tape).release(self.mark) };
+        }
+        segment.continues != 0
+    }
 }
 
+/// The schedule is freed with the tape, which also happens when an exception leaves the loop.
 #[unsafe(no_mangle)]
-pub extern "C-unwind" fn qopt_checkpoint_begin(spare_bytes: usize, is_even: usize) -> Box<Schedule> {
-    let (forward, state, segments, resumed) = Default::default();
-    Box::new(Schedule {
+pub extern "C-unwind" fn qopt_checkpoint_begin(spare_bytes: usize, is_even: usize) -> *mut Schedule {
+    unsafe extern "C" fn free(schedule: *mut u8) {
+        drop(unsafe { Box::from_raw(schedule.cast::<Schedule>()) })
+    }
+    let (forward, state, segments, mark, resumed) = Default::default();
+    let schedule = Box::into_raw(Box::new(Schedule {
         tape: qopt_tape_current(),
         forward,
         state,
@@ -129,8 +149,11 @@ pub extern "C-unwind" fn qopt_checkpoint_begin(spare_bytes: usize, is_even: usiz
         held_bytes: 0,
         spare_bytes,
         is_even: is_even != 0,
+        mark,
         resumed,
-    })
+    }));
+    unsafe { (*qopt_tape_current()).defer(free, schedule.cast()) };
+    schedule
 }
 
 #[unsafe(no_mangle)]
@@ -147,13 +170,13 @@ pub extern "C" fn qopt_checkpoint_avoid(schedule: &mut Schedule, shadow: *mut u8
     schedule.is_safe &= !schedule.state.iter().any(lies_inside);
 }
 
-/// Runs the forward loop, segment by segment. `total` is negative if it is not known, and an iteration stores
-/// `least_bytes` or more. The result is always null.
+/// The segment for the forward loop to run next, or null. The caller runs it, since no exception can pass through the
+/// runtime. `total` is negative if it is not known, and an iteration stores `least_bytes` or more.
 ///
 /// # Safety
 /// The state must be readable, and `forward` must be safe to call with `context` until the schedule ends.
 #[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn qopt_checkpoint_run(
+pub unsafe extern "C-unwind" fn qopt_checkpoint_advance(
     schedule: &mut Schedule,
     total: isize,
     least_bytes: usize,
@@ -161,31 +184,18 @@ pub unsafe extern "C-unwind" fn qopt_checkpoint_run(
     context: *mut u8,
 ) -> *mut Segment {
     schedule.forward = Some((forward, context));
-    // The loop uses the tape too, so no reference to it is kept.
-    let (tape, mut done) = (schedule.tape, 0);
-    loop {
-        let (length, is_dropped) = schedule.plan(done, total.try_into().ok(), least_bytes);
-        let snapshot = if is_dropped { unsafe { (*tape).allocate(schedule.state_bytes()) } } else { ptr::null_mut() };
-        if is_dropped {
-            unsafe { schedule.transfer(snapshot, false) };
-        }
-        let mark = unsafe { (*tape).mark() };
-        let mut segment = Segment { start: done, end: done + length, record: ptr::null_mut(), continues: 0, snapshot };
-        unsafe { forward(context, &mut segment) };
-        let bytes = unsafe { (*tape).bytes_since(mark) };
-        schedule.recorded_bytes += bytes;
-        schedule.held_bytes += if is_dropped { schedule.state_bytes() } else { bytes };
-        let continues = segment.continues != 0;
-        if is_dropped && continues {
-            segment.record = ptr::null_mut();
-            unsafe { (*tape).release(mark) };
-        }
-        done = segment.end;
-        schedule.segments.push(segment);
-        if !continues {
-            return ptr::null_mut();
-        }
+    if !unsafe { schedule.close_segment() } {
+        return ptr::null_mut();
     }
+    let (tape, start) = (unsafe { &mut *schedule.tape }, qopt_checkpoint_count(schedule));
+    let (length, is_dropped) = schedule.plan(start, total.try_into().ok(), least_bytes);
+    let snapshot = if is_dropped { tape.allocate(schedule.state_bytes()) } else { ptr::null_mut() };
+    if is_dropped {
+        unsafe { schedule.transfer(snapshot, false) };
+    }
+    schedule.mark = tape.mark();
+    schedule.segments.push(Segment { start, end: start + length, record: ptr::null_mut(), continues: 0, snapshot });
+    schedule.segments.last_mut().map_or(ptr::null_mut(), ptr::from_mut)
 }
 
 /// How many iterations the forward loop ran.
@@ -225,7 +235,7 @@ pub unsafe extern "C-unwind" fn qopt_checkpoint_retreat(schedule: &mut Schedule,
 /// # Safety
 /// The state must be writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn qopt_checkpoint_end(mut schedule: Box<Schedule>) {
+pub unsafe extern "C" fn qopt_checkpoint_end(schedule: &mut Schedule) {
     if let Some((mut state, mark)) = schedule.resumed.take() {
         unsafe { schedule.transfer(state.as_mut_ptr(), true) };
         unsafe { (*schedule.tape).release(mark) };

@@ -34,7 +34,7 @@ pub fn symbols() -> Vec<(&'static str, *const ())> {
         checkpoint::qopt_checkpoint_begin,
         checkpoint::qopt_checkpoint_add_state,
         checkpoint::qopt_checkpoint_avoid,
-        checkpoint::qopt_checkpoint_run,
+        checkpoint::qopt_checkpoint_advance,
         checkpoint::qopt_checkpoint_count,
         checkpoint::qopt_checkpoint_retreat,
         checkpoint::qopt_checkpoint_end,
