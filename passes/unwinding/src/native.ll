@@ -2,8 +2,9 @@
 
 @pending = internal thread_local global ptr null
 
+; Where nothing reads `pending`, LLVM 22's `globalopt` would erase a plain store together with its landing pad.
 define void @qopt.native.keep(ptr %exception) nounwind {
-  store ptr %exception, ptr @pending
+  store volatile ptr %exception, ptr @pending
   ret void
 }
 
