@@ -11,7 +11,8 @@ use qopt_analysis::{
     Analysis, Atom, AtomKind, Comparison, Formula, ITERATION_LIMIT, Interval, Place, Poly, SCOPE_DECLARATION, Sign,
     as_choice, is_ordered,
 };
-use qopt_ir::{HashMap, IntPredicate, Op, Value, WhileOp};
+use qopt_ir::{Call, Function, HashMap, IfOp, IntPredicate, Op, Symbols, Value, WhileOp};
+use std::cell::LazyCell;
 
 /// Why a loop is not counted.
 pub type Missed = &'static str;
@@ -34,10 +35,22 @@ pub struct Plan {
 }
 
 pub fn plan(op: WhileOp) -> Result<Plan, Missed> {
-    let tests =
-        Implied::by(op.condition(), true).leaves.into_iter().map(|(condition, holds)| Comparison::of(condition, holds));
-    let planned = tests.collect::<Option<_>>().ok_or(NOT_A_COMPARISON).and_then(|tests| plan_with(op, tests));
-    planned.or_else(|reason| plan_with(op, vec![common_test(op).ok_or(reason)?]))
+    let leaves = Implied::by(op.condition(), true).leaves.into_iter();
+    let tests: Option<Vec<_>> = leaves.map(|(condition, holds)| Comparison::of(condition, holds)).collect();
+    let with = |failed: &[Value]| plan_with(op, tests.clone().ok_or(NOT_A_COMPARISON)?, failed);
+    let planned =
+        with(&[]).or_else(|reason| if reason == NO_PROGRESS { with(&passed_checks(*op)) } else { Err(reason) });
+    planned.or_else(|reason| plan_with(op, vec![common_test(op).ok_or(reason)?], &[]))
+}
+
+/// The conditions on which the program would have stopped before `op`, as it does for chunks of no length.
+fn passed_checks(op: Op) -> Vec<Value> {
+    let around = std::iter::once(op).chain(op.ancestors()).take_while(|op| op.cast::<Function>().is_none());
+    let earlier = around.flat_map(|op| std::iter::successors(op.previous(), |op| op.previous()));
+    let symbols = LazyCell::new(|| Symbols::new(op));
+    let stops = |call: Call| symbols.callee(call).is_some_and(|callee| callee.llvm_attribute("noreturn").is_some());
+    let is_check = |branch: &IfOp| branch.then_block().ops().into_iter().filter_map(Op::cast).any(stops);
+    earlier.filter_map(Op::cast::<IfOp>).filter(is_check).map(IfOp::condition).collect()
 }
 
 /// The one test that decides the loop, where an optimiser has copied it into several branches.
@@ -66,7 +79,8 @@ fn common_test(op: WhileOp) -> Option<Comparison> {
     Comparison::of(test, holds)
 }
 
-fn plan_with(op: WhileOp, tests: Vec<Comparison>) -> Result<Plan, Missed> {
+/// The conditions in `failed` are false where the loop is.
+fn plan_with(op: WhileOp, tests: Vec<Comparison>, failed: &[Value]) -> Result<Plan, Missed> {
     let continuing = Implied::by(op.condition(), true);
     let mut analysis = Analysis::new();
     let mut counter = Counter {
@@ -80,6 +94,10 @@ fn plan_with(op: WhileOp, tests: Vec<Comparison>) -> Result<Plan, Missed> {
         promised: vec![],
         only_exit: tests.len() == 1 && !may_leave_otherwise(*op),
     };
+    for &condition in failed {
+        let fact = counter.analysis.condition(condition).negated();
+        counter.assume(fact);
+    }
     let counts = tests.into_iter().map(|test| counter.count(test)).collect::<Result<Vec<_>, _>>()?;
     Ok(counter.choose_bounds(&counts))
 }
