@@ -1,6 +1,6 @@
 // Scratch arrays with unused ends of rows, and arrays of variable length, become each iteration's own.
 // RUN: qopt build %s --remarks -o %t 2>&1 | FileCheck %s
-// RUN: qopt build %s --remarks -o %t 2>&1 | grep -c 'own copy of' | grep -qx 1
+// RUN: qopt build %s --remarks -o %t 2>&1 | grep -c 'own copy of' | grep -qx 2
 // RUN: ulimit -s 1024 && OMP_NUM_THREADS=1 %t
 
 #include "Inputs/differences.h"
@@ -87,7 +87,21 @@ double chained(int n, const double *x) {
   return state;
 }
 
+// The forward sweep runs too, and its copy of the buffer must not be on the stack.
+double large(int n, const double *x) {
+  double *row = malloc(n * sizeof(double)), sum = 0;
+  for (int s = 0; s < n / 100000; s++) {
+    for (int i = 0; i < n; i++) row[i] = x[s] * i;
+    for (int i = 0; i < n; i++) sum += row[i] * row[n - 1 - i];
+  }
+  free(row);
+  return log(sum);
+}
+
 int main(void) {
+  reset();
+  __enzyme_autodiff((void *)large, enzyme_const, 50000 * sizes[3], enzyme_dup, x, dx);
+  failures += !(fabs(dx[0] - 2 * x[0] / (x[0] * x[0] + x[1] * x[1])) < 1e-9);
   VERIFY(within_rows) VERIFY(past_rows) VERIFY(independent) VERIFY(copied_in) VERIFY(row_pointers) VERIFY(rows_in_place)
   for (int s = 0; s < 8; s++) {
     reset(), x[1300] = 0.53;

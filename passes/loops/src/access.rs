@@ -198,6 +198,11 @@ impl Facts {
         (lower, upper - 1)
     }
 
+    /// The bytes from a pointer's base to it.
+    pub fn offset_of(&self, pointer: Value) -> Poly {
+        self.analysis.borrow_mut().address(pointer).offset
+    }
+
     pub fn int(&self, value: Value) -> Poly {
         self.analysis.borrow_mut().signed(value)
     }

@@ -20,7 +20,7 @@ const BATCH: i64 = 16;
 const LARGEST_BODY: usize = 2000;
 
 pub fn batch_derivative_calls(module: Op) -> Result<()> {
-    let symbols = Symbols::new(module);
+    let mut symbols = Symbols::new(module);
     for function in module.find_all::<Function>() {
         let ops = function.walk();
         let calls: Vec<Call> = ops.iter().filter_map(|op| op.cast()).collect();
@@ -36,7 +36,7 @@ pub fn batch_derivative_calls(module: Op) -> Result<()> {
         function.run_pipeline("loop-invariant-code-motion,cse,while-to-for,qopt-canonicalize,cse")?;
         let loops = function.find_all::<ForOp>().into_iter().filter(|root| root.find_all::<ForOp>().len() == 1);
         for root in loops.filter(|root| !root.find_all::<Call>().is_empty()) {
-            if batch(root, &symbols).is_some() {
+            if batch(root, &mut symbols).is_some() {
                 function.set_attr(DERIVATIVE, module.context().unit_attr());
             }
         }
@@ -98,7 +98,7 @@ fn is_harmless(op: Op) -> bool {
     Facts::default().accesses(op).is_ok_and(|accesses| accesses.iter().all(|access| access.kind == Kind::Read))
 }
 
-fn batch(root: ForOp, symbols: &Symbols) -> Option<()> {
+fn batch(root: ForOp, symbols: &mut Symbols) -> Option<()> {
     let b = Builder::before(*root);
     if root.step().constant_int() != Some(1) || root.is_unsigned() {
         return None;
@@ -113,7 +113,7 @@ fn batch(root: ForOp, symbols: &Symbols) -> Option<()> {
         .walk()
         .into_iter()
         .for_each(|op| [ALIAS, "alias_scopes", "noalias_scopes"].into_iter().for_each(|name| op.remove_attr(name)));
-    privatize_where_possible(inlined, root);
+    privatize_where_possible(inlined, root, symbols);
     let b = Builder::before(*inlined);
     let Some(apart) = separate_arrays(&b, inlined) else {
         inlined.erase();

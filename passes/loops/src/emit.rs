@@ -2,7 +2,7 @@
 
 use qopt_ad::LinearBuilder;
 use qopt_ad::attributes::ALIAS;
-use qopt_ir::{Attr, Builder, FloatPredicate, ForOp, Function, IntPredicate, Op, Type, Value};
+use qopt_ir::{Attr, Builder, FloatPredicate, ForOp, Function, IntPredicate, Op, Symbols, Type, Value};
 use qopt_reversal::VARIABLE;
 
 pub const CACHE_LINE: i64 = 64;
@@ -207,4 +207,11 @@ pub fn mark_finished(op: Op) {
 pub fn mark_scaffolding(root: ForOp) {
     root.set_attr(SCAFFOLDING, root.context().unit_attr());
     mark_finished(*root);
+}
+
+/// Heap memory that is freed at the end of the builder's block.
+pub fn allocate_for_block(b: &Builder, bytes: Value, symbols: &mut Symbols) -> Value {
+    let memory = b.call(symbols.declare("malloc", &[b.i64()], Some(b.ptr())), &[bytes]).result(0);
+    Builder::before_terminator(b.block()).call(symbols.declare("free", &[b.ptr()], None), &[memory]);
+    memory
 }

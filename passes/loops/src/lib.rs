@@ -6,6 +6,7 @@
 mod access;
 mod batch;
 mod boundaries;
+mod bounds_checks;
 mod budget;
 mod buffers;
 mod carry;
@@ -70,6 +71,7 @@ pub fn register(registry: &mut Registry) {
             for_each_derivative(module, flags::store_flags_as_bytes)?;
             for_each_modest_derivative(module, |function| {
                 math::spell_out_calls(function);
+                bounds_checks::check_ahead(function);
                 unswitch::unswitch_guards(function);
                 recurrences::split_recurrences(function);
                 fuse::fuse_loops(function);

@@ -42,7 +42,7 @@ mod undo;
 pub use calls::USES_TAPE;
 pub use checkpoints::outline_segments;
 pub use functions::{CallGraph, copy_function, inline_body};
-pub use loops::{carry_through, is_fixed};
+pub use loops::{carry_through, copy_before, is_fixed};
 pub use memory::{
     ALLOCATES, BACKWARD_ONLY, FREES, Local, ONLY_READS, PURE, allocated_bytes, base_pointer, is_structured,
     never_returns, remove_marks,

@@ -68,7 +68,7 @@ pub(crate) fn is_fixed_but_for(value: Value, within: Op, counter: Option<Value>)
 }
 
 /// Computes a fixed value before `within`.
-pub(crate) fn copy_before(within: Op, value: Value, copies: &mut ValueMap) -> Value {
+pub fn copy_before(within: Op, value: Value, copies: &mut ValueMap) -> Value {
     if let Some(op) = value.defining_op().filter(|&op| within.contains(op) && copies.get(value).is_none()) {
         op.operands().into_iter().for_each(|operand| _ = copy_before(within, operand, copies));
         Builder::before(within).clone_op(op, copies);

@@ -12,6 +12,7 @@ mod last_accesses;
 mod openmp;
 mod private_memory;
 pub mod privatize;
+mod rust_vectors;
 mod shared_sums;
 mod stores;
 
@@ -43,11 +44,12 @@ fn prepared_copy(name: &str, unneeded: &[usize], symbols: &mut Symbols) -> Optio
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
     let copy = symbols.clone_function(original, &format!("{name}.prepared"));
-    let changed = invariants::hoist_loads(copy)
+    let changed = rust_vectors::allocate_plainly(copy, symbols)
+        | invariants::hoist_loads(copy)
         | stores::sink_stores(copy)
         | exits::count_ahead(copy)
         | extremes::split_searches(copy)
-        | privatize::privatize_scratch(copy)
+        | privatize::privatize_scratch(copy, symbols)
         | copies::copy_by_elements(copy);
     erase_dead_ops(*copy);
     let changed = changed | last_accesses::mark_final_reads(copy) | last_accesses::mark_unneeded_stores(copy, unneeded);

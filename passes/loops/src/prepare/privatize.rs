@@ -5,18 +5,22 @@
 //! scratch: allocated by this function, read only in the loop, and there only where the same iteration wrote first.
 
 use crate::access::{Access, Facts, Kind, callee};
+use crate::emit::allocate_for_block;
 use qopt_ad::attributes::SCOPED;
 use qopt_analysis::Poly;
-use qopt_ir::{Block, Builder, ForOp, Function, Op, Value, ValueMap, erase_dead_ops};
+use qopt_ir::{Block, Builder, ForOp, Function, Op, Symbols, Value, ValueMap, erase_dead_ops};
+
+/// A buffer from the heap that may be larger than this could overflow the stack.
+const SMALL: i128 = 4096;
 
 /// Returns whether anything changed.
-pub fn privatize_scratch(function: Function) -> bool {
+pub fn privatize_scratch(function: Function, symbols: &mut Symbols) -> bool {
     let mut changed = false;
     let mut facts = Facts::of_completed_runs(function);
     for root in function.find_all::<ForOp>() {
         let Some(buffers) = scratch_of(root, &facts).filter(|buffers| !buffers.is_empty()) else { continue };
         root.remark(format!("each iteration gets its own copy of {} scratch buffer(s)", buffers.len()));
-        buffers.iter().for_each(|buffer| buffer.sink_into(root, &facts));
+        buffers.iter().for_each(|buffer| buffer.sink_into(root, &facts, symbols));
         (facts, changed) = (Facts::of_completed_runs(function), true);
     }
     changed
@@ -24,7 +28,7 @@ pub fn privatize_scratch(function: Function) -> bool {
 
 /// Privatises those of the buffers that a loop writes that are scratch, whatever else it writes. `twin` is a loop
 /// that does the same for other iterations, so its uses of a buffer do not count.
-pub fn privatize_where_possible(root: ForOp, twin: ForOp) {
+pub fn privatize_where_possible(root: ForOp, twin: ForOp, symbols: &mut Symbols) {
     let facts = Facts::default();
     let mut bases: Vec<Value> = vec![];
     for access in facts.accesses(*root).unwrap_or_default() {
@@ -34,7 +38,7 @@ pub fn privatize_where_possible(root: ForOp, twin: ForOp) {
     }
     let buffers = bases.into_iter().filter_map(|base| Buffer::of(base, &facts, Some(twin)));
     let scratch: Vec<Buffer> = buffers.filter(|buffer| buffer.is_scratch_of(root, &facts)).collect();
-    scratch.iter().for_each(|buffer| buffer.sink_into(root, &facts));
+    scratch.iter().for_each(|buffer| buffer.sink_into(root, &facts, symbols));
 }
 
 struct Buffer {
@@ -125,12 +129,19 @@ impl Buffer {
     }
 
     /// Also erases the copies of address arithmetic that the loop does not use, whose operands may come after it.
-    fn sink_into(&self, root: ForOp, facts: &Facts) {
+    fn sink_into(&self, root: ForOp, facts: &Facts, symbols: &mut Symbols) {
         let b = Builder::at_start(root.body()).at(self.pointer.location());
-        let fresh = b.alloca(b.i8(), facts.emit(&Builder::before(*root), &self.bytes, &ValueMap::new()));
-        let allocation = fresh.defining_op().expect("it was allocated");
-        allocation.set_attr("alignment", b.i64_attr(16));
-        allocation.set_attr(SCOPED, b.unit_attr());
+        let bytes = facts.emit(&Builder::before(*root), &self.bytes, &ValueMap::new());
+        let is_small = self.bytes.as_constant().is_some_and(|bytes| bytes <= SMALL);
+        let fresh = if is_small || self.pointer.defined_by("llvm.alloca").is_some() {
+            let memory = b.alloca(b.i8(), bytes);
+            let allocation = memory.defining_op().expect("it was allocated");
+            allocation.set_attr("alignment", b.i64_attr(16));
+            allocation.set_attr(SCOPED, b.unit_attr());
+            memory
+        } else {
+            allocate_for_block(&b, bytes, symbols)
+        };
         let mut copies = ValueMap::new();
         copies.insert(self.pointer, fresh);
         for &offset in self.offsets.iter().filter(|&&offset| !root.contains(offset)) {
