@@ -10,8 +10,8 @@ pub struct Target {
     pub has_fma: bool,
     /// Whether a load or store under a mask is one instruction.
     pub has_masked_memory: bool,
-    /// Whether a gather or scatter instruction beats one access for each lane.
-    pub has_gather: bool,
+    /// Whether a store under a mask is as quick as a plain one.
+    pub has_mask_registers: bool,
     /// The letter that names this register width in the x86-64 vector function ABI.
     pub vector_abi: Option<char>,
 }
@@ -40,7 +40,7 @@ impl Target {
             vector_bytes,
             has_fma: has("fma") || has("avx512f") || has("neon"),
             has_masked_memory: has("avx"),
-            has_gather: has("avx512f"),
+            has_mask_registers: has("avx512f"),
             vector_abi,
         }
     }
@@ -48,6 +48,11 @@ impl Target {
     /// How many elements of a type fill a register.
     pub fn lanes(self, element: Type) -> i64 {
         (self.vector_bytes / element.size().unwrap_or(8)).max(1)
+    }
+
+    /// The lanes for short loops and scattered accesses, which gain nothing from registers of more than 32 bytes.
+    pub fn modest_lanes(self, element: Type) -> i64 {
+        Self { vector_bytes: self.vector_bytes.min(32), ..self }.lanes(element)
     }
 }
 

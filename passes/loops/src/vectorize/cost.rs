@@ -24,6 +24,8 @@ const LONGEST_LANE: f64 = 1.5;
 const LANE_SUM: f64 = 7.0;
 const SMALL_NEST: f64 = 64.0;
 const ELEMENTARY: f64 = 28.0;
+/// From this share of its work in scattered accesses, a loop runs faster on modest vectors.
+const SCATTERED_SHARE: f64 = 0.15;
 /// The bytes that a core's own caches hold, and how much slower a loop runs whose scratch does not fit them.
 const NEAR_CACHE: i64 = 512 << 10;
 const BEYOND_CACHE: f64 = 2.5;
@@ -101,8 +103,11 @@ fn nest(block: Block, each: &dyn Fn(Op) -> f64, inner: &mut dyn FnMut(ForOp) -> 
 
 /// How wide the blocks of a loop should be, and how its last iterations should run.
 pub fn stages(plan: &Plan) -> Stages {
-    let (target, native) = (plan.target, plan.native_lanes());
+    let (target, modest) = (plan.target, plan.modest_lanes());
     let size = |root: ForOp| root.body().descendants().into_iter().map(of_op).sum::<f64>();
+    let scattered = plan.in_lanes().filter(|access| *plan.pattern(access.op) == Pattern::Unrelated);
+    let is_mostly_scattered = scattered.map(|access| of_op(access.op)).sum::<f64>() > SCATTERED_SHARE * size(plan.root);
+    let native = if is_mostly_scattered { modest } else { plan.native_lanes() };
     let is_repeated = plan.root.ancestors().any(super::is_repeated);
     let mut stages = if plan.is_innermost {
         let size = size(plan.root);
@@ -125,9 +130,13 @@ pub fn stages(plan: &Plan) -> Stages {
         // Under a mask, a stencil's accumulations cost as much as those of the iterations that they stand for.
         let is_access = |op: &Op| plan.is_in_stencil(*op);
         let traffic: f64 = plan.root.walk().into_iter().filter(is_access).map(of_op).sum();
-        let is_heavy = (size - 2.0 * traffic) * native as f64 > 160.0;
-        let masked_tail = target.has_masked_memory && !is_scattered && (is_heavy || target.has_gather);
-        Stages { widths: vec![native * registers, if is_chain { native * registers } else { native }], masked_tail }
+        let is_heavy = (size - 2.0 * traffic) * modest as f64 > 160.0;
+        let masked_tail = target.has_masked_memory && !is_scattered && is_heavy;
+        let mut widths = vec![native * registers, if is_chain { native * registers } else { native }];
+        if !masked_tail && !is_chain {
+            widths.push(modest);
+        }
+        Stages { widths, masked_tail }
     } else if !plan.rows.jammed.is_empty() {
         return Stages { widths: vec![JAMMED_ROWS], masked_tail: false };
     } else {
@@ -146,11 +155,11 @@ pub fn stages(plan: &Plan) -> Stages {
         let registers = if wants_more && native <= 4 { 4 } else { 2 };
         // A small nest that is run again and again may well be short.
         let may_be_short = is_repeated && size(plan.root) < SMALL_NEST;
-        let narrowest = if may_be_short || leaves_scalars { native } else { native * registers };
+        let narrowest = if may_be_short || leaves_scalars { modest } else { modest * registers };
         Stages { widths: vec![native * registers, narrowest], masked_tail: false }
     };
     if let Some(trips) = constant_trips(plan.root) {
-        stages.widths.iter_mut().for_each(|width| *width = (*width).min(1 << trips.max(native).ilog2()));
+        stages.widths.iter_mut().for_each(|width| *width = (*width).min(1 << trips.max(modest).ilog2()));
         stages.masked_tail &= trips % stages.narrowest() != 0;
     }
     stages.masked_tail &= !stages.leave_nothing_of(plan.root);

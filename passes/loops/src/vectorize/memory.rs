@@ -38,12 +38,7 @@ impl Widener<'_> {
                 let mask = mask.filter(|_| !self.is_readable(op, pointer)).map(|mask| in_order(b, mask, reversed));
                 in_order(b, aliased(load_row(b, self.wide(element), start, mask)), reversed)
             }
-            Place::Apart(_) if self.plan.target.has_gather && !self.plan.shapes.is_wide(pointer) => {
-                let ty = self.wide(element);
-                let mask = mask.unwrap_or_else(|| b.int(self.wide(b.i1()), 1));
-                let gather = b.op("llvm.intr.masked.gather").operands(&[self.vector(b, pointer), mask, b.zero(ty)]);
-                gather.attr("alignment", alignment(element)).value(ty)
-            }
+            // A gather instruction is slower than this on AMD's processors, and on Intel's with mended microcode.
             Place::Apart(addresses) => {
                 let addresses = harmless_when_idle(b, addresses, mask);
                 let pieces: Vec<Value> =
@@ -71,9 +66,12 @@ impl Widener<'_> {
         let is_private = self.plan.shapes.buffer(pointer).is_some();
         let element = op.operand(0).ty();
         let place = match self.place(b, op, pointer, element) {
-            // Before AVX-512, a load waits long for an earlier store under a mask to the same line.
+            // A load waits long for an earlier store under a mask to the same line, as that of the row before is.
             Place::Row { start, reversed }
-                if accumulates && mask.is_some() && !self.plan.target.has_gather && !self.is_readable(op, pointer) =>
+                if accumulates
+                    && mask.is_some()
+                    && (self.is_tail || !self.plan.target.has_mask_registers)
+                    && !self.is_readable(op, pointer) =>
             {
                 let index = |lane| if reversed { self.lanes - 1 - lane } else { lane };
                 Place::Apart((0..self.lanes).map(|lane| b.element_at(start, element, b.long(index(lane)))).collect())
@@ -114,7 +112,7 @@ impl Widener<'_> {
                         }
                         let store = b.op("llvm.intr.masked.store").operands(&[value, start, mask]);
                         let store = store.attr("alignment", alignment(value.ty())).build();
-                        if self.plan.root.has_attr(MAPPING) && !self.plan.target.has_gather {
+                        if self.plan.root.has_attr(MAPPING) && !self.plan.target.has_mask_registers {
                             // A kernel's guards seldom split a vector, and such a store takes many cycles.
                             let whole = |b: &Builder| {
                                 inherit_alias(b.store_elements(value, start), op);
@@ -176,7 +174,7 @@ impl Widener<'_> {
             [SCAFFOLDING, PARALLEL, MAPPING].iter().any(|name| around.has_attr(name)) || around.is("llvm.func")
         };
         is_on_tape(op)
-            && !self.plan.target.has_gather
+            && !self.plan.target.has_mask_registers
             && self.plan.direction(self.plan.access(op)) == Some(1)
             && op.operand(0).ty().is_float()
             && !op.ancestors().any(is_shared)

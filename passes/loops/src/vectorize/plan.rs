@@ -114,6 +114,11 @@ impl Plan {
         self.target.lanes(self.element)
     }
 
+    /// No block is narrower than this.
+    pub fn modest_lanes(&self) -> i64 {
+        self.target.modest_lanes(self.element)
+    }
+
     pub fn pattern(&self, op: Op) -> &Pattern {
         self.patterns.get(&op).unwrap_or(&Pattern::Private)
     }
@@ -153,7 +158,7 @@ impl Plan {
             let lead = |access: &Access| {
                 let (bytes, size) = ((&access.offset - &first.offset).as_constant()?, first.bytes.as_constant()?);
                 let alike = access.base == first.base && access.op.operand(0).ty() == first.op.operand(0).ty();
-                (alike && bytes % size == 0 && (bytes / size).abs() <= self.native_lanes().into())
+                (alike && bytes % size == 0 && (bytes / size).abs() <= self.modest_lanes().into())
                     .then(|| (bytes / size) as i64 * order)
             };
             let mut members: Vec<(Op, i64)> =
@@ -161,7 +166,7 @@ impl Plan {
             rest.retain(|access| lead(access).is_none());
             let (anchor, least) = *members.iter().min_by_key(|member| member.1).expect("the first access is a member");
             members.iter_mut().for_each(|member| member.1 -= least);
-            members.retain(|member| member.1 <= self.native_lanes());
+            members.retain(|member| member.1 <= self.modest_lanes());
             if members.iter().any(|member| member.1 > 0) {
                 stencils.push(Stencil { members, anchor });
             }

@@ -116,6 +116,7 @@ impl<'a> Emitter<'a> {
             plan: self.plan,
             facts: self.facts,
             lanes,
+            is_tail: false,
             first: b.addi(self.lower, b.muli(in_lane_0, self.step)),
             lane_step: b.muli(self.step, b.long(self.plan.lane_order())),
             copies: ValueMap::new(),
@@ -149,7 +150,9 @@ impl<'a> Emitter<'a> {
             let places = (0..lanes).map(|lane| if self.plan.descending { lanes - 1 - lane } else { lane });
             let left = b.splat(b.cast_signed(b.subi(self.count, done), ty), lanes);
             let mask = b.cmpi(IntPredicate::Slt, b.int_vector(ty, places), left);
-            self.releasing_scratch(b, || self.widener(b, done, lanes).iterations(b, state, Some(mask)))
+            self.releasing_scratch(b, || {
+                Widener { is_tail: true, ..self.widener(b, done, lanes) }.iterations(b, state, Some(mask))
+            })
         };
         b.if_else(b.cmpi(IntPredicate::Slt, done, self.count), &Type::of_all(state), masked, |_| state.to_vec())
             .results()

@@ -22,6 +22,8 @@ pub struct Widener<'a> {
     pub plan: &'a Plan,
     pub facts: &'a Facts,
     pub lanes: i64,
+    /// Whether this block runs the loop's last iterations under a mask.
+    pub is_tail: bool,
     /// The counter in lane 0, and what it grows by from lane to lane, as `i64`.
     pub first: Value,
     pub lane_step: Value,
