@@ -15,6 +15,7 @@ unsafe extern "C" {
 pub enum Opcode {
     Alloca,
     Atomic,
+    Bitcast,
     Call,
     Compare,
     GetElementPtr,
@@ -58,6 +59,7 @@ impl Value {
             LLVMOpcode::LLVMLandingPad => Opcode::LandingPad,
             LLVMOpcode::LLVMLoad => Opcode::Load,
             LLVMOpcode::LLVMMul => Opcode::Multiply,
+            LLVMOpcode::LLVMBitCast => Opcode::Bitcast,
             LLVMOpcode::LLVMPHI => Opcode::Phi,
             LLVMOpcode::LLVMResume => Opcode::Resume,
             LLVMOpcode::LLVMRet => Opcode::Return,

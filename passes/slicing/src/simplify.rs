@@ -9,11 +9,12 @@ use crate::families::Family;
 use crate::flatten::flatten;
 use crate::long_blocks::{exempt_long_blocks, lift_exemptions};
 use crate::products::keeping_products;
-use qopt_ir::llvm::{Module, Result, Target, Type, Value};
+use qopt_ir::llvm::{Module, Opcode, Result, Target, Type, Value};
 use qopt_markers::names::{INACTIVE, openmp};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 pub(crate) const COROUTINES: &str = "coro-early,cgscc(coro-split),coro-cleanup";
+const SCALARIZE: &str = "scalarizer<load-store>,instsimplify,dce";
 const TIDY: &str = "simplifycfg<switch-range-to-icmp>";
 
 fn light() -> String {
@@ -57,7 +58,10 @@ pub(crate) fn finish(slice: &Module, target: &Target) -> Result<()> {
     if !Family::Derivative.calls(slice).is_empty() {
         // Derivatives are taken of scalars, and vectorised afresh.
         for function in slice.definitions().into_iter().filter(|&function| !is_float_kernel(function)) {
-            target.run_function_passes(function, "scalarizer<load-store>,instsimplify,dce")?;
+            target.run_function_passes(function, SCALARIZE)?;
+            if join_casts(function) {
+                target.run_function_passes(function, SCALARIZE)?;
+            }
         }
     }
     // No backward sweep follows a call that never returns.
@@ -67,6 +71,19 @@ pub(crate) fn finish(slice: &Module, target: &Target) -> Result<()> {
         .filter(|function| function.has_attribute("noreturn") && !function.is_intrinsic())
         .for_each(|function| function.add_attribute(INACTIVE));
     Ok(())
+}
+
+/// LLVM takes half of a vector as one wide integer, which the scalariser does not look through. Says whether it did.
+fn join_casts(function: Value) -> bool {
+    let is_vector = |value: Value| value.ty().vector_element().is_some();
+    let is_detour = |cast: &Value| {
+        let is_from_vector =
+            |word: Value| word.is_a(Opcode::Bitcast) && word.ty().is_integer() && is_vector(word.operand(0));
+        cast.is_a(Opcode::Bitcast) && is_vector(*cast) && is_from_vector(cast.operand(0))
+    };
+    let casts: Vec<Value> = function.instructions().into_iter().filter(is_detour).collect();
+    casts.iter().for_each(|cast| cast.set_operand(0, cast.operand(0).operand(0)));
+    !casts.is_empty()
 }
 
 /// Whether a function is hand-vectorised at such length that scalars would make it several times slower to compile,
