@@ -1,6 +1,7 @@
 //! Working copies of the functions to differentiate, rewritten so that the later steps meet few kinds of op.
 
 mod aggregates;
+mod avx512;
 mod blas;
 mod complex;
 mod heap;

@@ -1,6 +1,6 @@
 //! Rewrites the x86 instructions that SIMD libraries spell as intrinsics or as inline assembly, element by element.
 
-use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Value};
+use qopt_ir::{Attr, Builder, FloatPredicate, IntPredicate, Op, Type, Value};
 use std::ops::Range;
 
 /// Returns whether `op` was such an instruction, and has been replaced.
@@ -18,22 +18,34 @@ pub fn expand(op: Op) -> bool {
         }
         (Some(assembly), _) => single_instruction(b, op, assembly, text("constraints").unwrap_or_default()),
         (_, Some(intrinsic)) if intrinsic.contains(".maskstore.p") => {
-            store_by_elements(b, op);
+            store_by_elements(b, op, [0, 1, 2]);
+            return true;
+        }
+        _ if op.is("llvm.intr.masked.store") => {
+            store_by_elements(b, op, [1, 2, 0]);
+            return true;
+        }
+        (_, Some(intrinsic)) if intrinsic.contains(".maskload.") => load_by_elements(b, op),
+        _ if op.is("llvm.intr.masked.load") => load_by_elements(b, op),
+        (_, Some(intrinsic))
+            if intrinsic.strip_prefix("avx512.").is_some_and(|name| super::avx512::expand(b, op, name)) =>
+        {
             return true;
         }
         (_, Some("sse.sfence" | "sse2.lfence" | "sse2.mfence")) => {
             op.erase();
             return true;
         }
-
-        (_, Some(intrinsic)) if intrinsic.contains(".cvt") => conversion(b, op, intrinsic),
+        (_, Some(intrinsic)) if intrinsic.contains(".cvt") && !intrinsic.starts_with("avx512") => {
+            conversion(b, op, intrinsic)
+        }
         (_, Some(intrinsic)) => intrinsic_by_elements(b, op, intrinsic),
-        _ => extreme_element(b, op),
+        _ => reduction(b, op),
     };
     replacement.inspect(|&value| op.replace_with(&[value])).is_some()
 }
 
-fn element(b: &Builder, vector: Value, index: i64) -> Value {
+pub(super) fn element(b: &Builder, vector: Value, index: i64) -> Value {
     // The vector was usually just put together.
     let mut source = vector;
     while let Some(insert) = source.defined_by("llvm.insertelement") {
@@ -47,7 +59,7 @@ fn element(b: &Builder, vector: Value, index: i64) -> Value {
 }
 
 /// A vector like `op`'s result. The uses that take one element get it directly.
-fn by_elements(b: &Builder, op: Op, each: impl Fn(i64) -> Value) -> Option<Value> {
+pub(super) fn by_elements(b: &Builder, op: Op, each: impl Fn(i64) -> Value) -> Option<Value> {
     let ty = op.results().first()?.ty();
     let elements: Vec<_> = (0..*ty.shape().first()?).map(each).collect();
     for user in op.result(0).users().filter(|user| user.is("llvm.extractelement")) {
@@ -98,16 +110,19 @@ fn single_instruction(b: &Builder, op: Op, assembly: &str, constraints: &str) ->
     }
 }
 
-fn extreme_element(b: &Builder, op: Op) -> Option<Value> {
-    let name = match op.name().strip_prefix("llvm.intr.vector.reduce.")? {
-        "fmax" => "arith.maxnumf",
-        "fmin" => "arith.minnumf",
+fn reduction(b: &Builder, op: Op) -> Option<Value> {
+    let (name, start) = match op.name().strip_prefix("llvm.intr.vector.reduce.")? {
+        "fmax" => ("arith.maxnumf", None),
+        "fmin" => ("arith.minnumf", None),
+        "fmul" => ("arith.mulf", Some(op.operand(0))),
         _ => return None,
     };
-    (0..length(op.operand(0))).map(|index| element(b, op.operand(0), index)).reduce(|x, y| b.apply(name, &[x, y]))
+    let vector = *op.operands().last()?;
+    let elements = (0..length(vector)).map(|index| element(b, vector, index));
+    start.into_iter().chain(elements).reduce(|x, y| b.apply(name, &[x, y]))
 }
 
-fn length(vector: Value) -> i64 {
+pub(super) fn length(vector: Value) -> i64 {
     vector.ty().shape()[0]
 }
 
@@ -121,7 +136,7 @@ fn is_negative(b: &Builder, mask: Value) -> Value {
 }
 
 /// The element, among a power of two of them, that the low bits of `selector` name.
-fn pick(b: &Builder, vector: Value, among: Range<i64>, selector: Value) -> Value {
+pub(super) fn pick(b: &Builder, vector: Value, among: Range<i64>, selector: Value) -> Value {
     let low = b.andi(selector, b.int(selector.ty(), among.end - among.start - 1));
     let choose = |other, k| {
         let is_named = b.cmpi(IntPredicate::Eq, low, b.int(low.ty(), k - among.start));
@@ -130,41 +145,55 @@ fn pick(b: &Builder, vector: Value, among: Range<i64>, selector: Value) -> Value
     among.clone().skip(1).fold(element(b, vector, among.start), choose)
 }
 
-fn load_if(b: &Builder, condition: Value, pointer: Value, other: Value) -> Value {
+pub(super) fn load_if(b: &Builder, condition: Value, pointer: Value, other: Value) -> Value {
     b.if_else(condition, &[other.ty()], |b| vec![b.load(other.ty(), pointer)], |_| vec![other]).result(0)
 }
 
-/// The conversions of `float`s to 32-bit integers, and of `double`s to `float`s.
+pub(super) fn store_if(b: &Builder, condition: Value, value: Value, pointer: Value) {
+    b.if_then(condition, |b| _ = b.store(value, pointer));
+}
+
+/// A float as a narrower one, or as an integer that is rounded or else cut.
+pub(super) fn converted(b: &Builder, x: Value, ty: Type, rounds: bool) -> Value {
+    let Some(bits) = ty.width().filter(|_| ty.is_integer()) else { return b.cast_float(x, ty) };
+    let whole = match rounds {
+        true => super::numerical::linearized(b, b.apply("math.roundeven", &[x]), [(x, b.float(x.ty(), 1.0))]),
+        false => x,
+    };
+    let fits = b.cmpf(FloatPredicate::Olt, b.apply("math.absf", &[whole]), b.float(x.ty(), 2f64.powi(bits as i32 - 1)));
+    b.select(fits, b.value("arith.fptosi", &[whole], ty), b.int(ty, -1 << (bits - 1)))
+}
+
 fn conversion(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> {
     let (name, input) = (intrinsic.split_once(".cvt")?.1.replace('.', ""), *op.operands().last()?);
-    let to_integer = |index, rounds: bool| {
-        let x = element(b, input, index);
-        let whole = if rounds {
-            super::numerical::linearized(b, b.apply("math.roundeven", &[x]), [(x, b.float(x.ty(), 1.0))])
-        } else {
-            x
-        };
-        let fits = b.cmpf(FloatPredicate::Olt, b.apply("math.absf", &[x]), b.float(x.ty(), 2f64.powi(31)));
-        b.select(fits, b.value("arith.fptosi", &[whole], b.i32()), b.int(b.i32(), i32::MIN.into()))
-    };
-    let narrowed = |index| b.cast_float(element(b, input, index), b.f32());
+    let ty = op.results().first()?.ty().element();
+    let convert = |index| converted(b, element(b, input, index), ty, !name.starts_with('t'));
     match name.trim_end_matches("256") {
-        "ps2dq" => by_elements(b, op, |index| to_integer(index, true)),
-        "tps2dq" => by_elements(b, op, |index| to_integer(index, false)),
-        "pd2ps" => by_elements(b, op, |index| if index < length(input) { narrowed(index) } else { b.zero(b.f32()) }),
-        "sd2ss" => by_elements(b, op, |index| if index == 0 { narrowed(0) } else { element(b, op.operand(0), index) }),
+        "ps2dq" | "tps2dq" | "pd2dq" | "tpd2dq" | "pd2ps" => {
+            by_elements(b, op, |index| if index < length(input) { convert(index) } else { b.zero(ty) })
+        }
+        "sd2ss" => by_elements(b, op, |index| if index == 0 { convert(0) } else { element(b, op.operand(0), index) }),
         _ => None,
     }
 }
 
-/// `maskstore(base, mask, values)`
-fn store_by_elements(b: &Builder, op: Op) {
-    for index in 0..length(op.operand(2)) {
-        let value = element(b, op.operand(2), index);
-        let place = b.element_at(op.operand(0), value.ty(), b.int(b.i64(), index));
-        b.if_then(is_negative(b, element(b, op.operand(1), index)), |b| _ = b.store(value, place));
+fn store_by_elements(b: &Builder, op: Op, [base, mask, values]: [usize; 3]) {
+    for index in 0..length(op.operand(values)) {
+        let value = element(b, op.operand(values), index);
+        let place = b.element_at(op.operand(base), value.ty(), b.int(b.i64(), index));
+        store_if(b, is_negative(b, element(b, op.operand(mask), index)), value, place);
     }
     op.erase();
+}
+
+/// `load(base, mask, others)`
+fn load_by_elements(b: &Builder, op: Op) -> Option<Value> {
+    let ty = op.result(0).ty().element();
+    by_elements(b, op, |index| {
+        let other = op.operands().get(2).map_or_else(|| b.zero(ty), |&others| element(b, others, index));
+        let place = b.element_at(op.operand(0), ty, b.int(b.i64(), index));
+        load_if(b, is_negative(b, element(b, op.operand(1), index)), place, other)
+    })
 }
 
 fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> {
@@ -173,8 +202,8 @@ fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> 
         ("dpps" | "dppd", _) => ("dp", "p"),
         ("permps", _) => ("permvar", "p"),
         (operation @ ("blendvps" | "blendvpd"), _) => (&operation[..6], "p"),
-        ("gather" | "maskload" | "permvar" | "vpermilvar", _) => (words[1], "p"),
-        (operation, form) => (operation.trim_end_matches("14"), *form?),
+        ("gather" | "permvar" | "vpermilvar", _) => (words[1], "p"),
+        (operation, form) => (operation, *form?),
     };
     let at = |operand, index| element(b, op.operand(operand), index);
     // A scalar form leaves all but the first element as they are.
@@ -212,9 +241,6 @@ fn intrinsic_by_elements(b: &Builder, op: Op, intrinsic: &str) -> Option<Value> 
                 products.reduce(|x, y| b.addf(x, y)).unwrap_or_else(|| b.zero(float))
             }
         }
-        "maskload" => &|i| {
-            load_if(b, is_negative(b, at(1, i)), b.element_at(op.operand(0), float, b.int(b.i64(), i)), b.zero(float))
-        },
         // `gather(others, base, indices, mask, scale)`
         "gather" => &|i| match i < length(op.operand(2)) {
             true => {
