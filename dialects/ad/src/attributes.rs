@@ -56,3 +56,7 @@ pub const KEEPS_TAPE: &str = "ad.keeps_tape";
 
 /// The LLVM function attribute that lists, with commas, what the source calls each parameter.
 pub const PARAMETER_NAMES: &str = "qopt.parameters";
+
+/// What follows the user's name in the copies of a function that are made before it is differentiated.
+pub const PREPARED_SUFFIX: &str = ".prepared";
+pub const APART_SUFFIX: &str = ".apart";

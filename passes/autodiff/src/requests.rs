@@ -2,7 +2,7 @@
 
 use crate::derivative::{Derivative, derive, leaf_activity};
 use crate::prepare::{assemble, leaf_types, leaves};
-use qopt_ad::attributes::{AUGMENT_RULE, FORWARD_RULE, KEEPS_TAPE, REVERSE_RULE};
+use qopt_ad::attributes::{APART_SUFFIX, AUGMENT_RULE, FORWARD_RULE, KEEPS_TAPE, PREPARED_SUFFIX, REVERSE_RULE};
 use qopt_ad::{Activity, Mode, Request, RequestOp, TapeBuilder};
 use qopt_ir::{Attr, Builder, Function, HashMap, HashSet, Op, Result, Symbols, Type, Value};
 use qopt_reversal::CallGraph;
@@ -27,7 +27,11 @@ pub fn expand_all(module: Op) -> Result<()> {
 }
 
 /// A symbol as the user wrote it.
-pub fn demangled(symbol: &str) -> String {
+pub fn demangled(mut symbol: &str) -> String {
+    for suffix in [PREPARED_SUFFIX, APART_SUFFIX] {
+        let split = symbol.rsplit_once(suffix).filter(|(_, number)| !number.contains(char::is_alphabetic));
+        symbol = split.map_or(symbol, |(name, _)| name);
+    }
     let rust = rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
     let cpp = || cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?.demangle().ok();
     rust.or_else(cpp).unwrap_or_else(|| symbol.to_owned())

@@ -9,6 +9,7 @@
 use super::last_accesses::reads_and_writes;
 use crate::access::{Access, Facts};
 use crate::span::Span;
+use qopt_ad::attributes::APART_SUFFIX;
 use qopt_ad::{Request, RequestOp};
 use qopt_ir::{Builder, ForOp, Function, IntPredicate, Symbols, Value, ValueMap};
 
@@ -28,7 +29,7 @@ pub fn add_version(op: RequestOp, symbols: &mut Symbols) -> Option<()> {
     let plan = Plan::of(function, &facts)?;
     op.remark("this derivative has a second version, for arrays that do not overlap");
 
-    let restricted = symbols.clone_function(function, &format!("{}.apart", function.symbol()));
+    let restricted = symbols.clone_function(function, &format!("{}{APART_SUFFIX}", function.symbol()));
     plan.pairs
         .iter()
         .for_each(|pair| restricted.set_argument_attr(pair.0.position(), "llvm.noalias", op.context().unit_attr()));

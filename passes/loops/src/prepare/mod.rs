@@ -18,6 +18,7 @@ mod stores;
 
 pub use openmp::mark_parallel_loops;
 
+use qopt_ad::attributes::PREPARED_SUFFIX;
 use qopt_ad::{Activity, Mode, RequestOp};
 use qopt_ir::{ForOp, Function, HashMap, Op, Symbols, erase_dead_ops};
 
@@ -43,7 +44,7 @@ fn prepared_copy(name: &str, unneeded: &[usize], symbols: &mut Symbols) -> Optio
     let original = symbols
         .function(name)
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
-    let copy = symbols.clone_function(original, &format!("{name}.prepared"));
+    let copy = symbols.clone_function(original, &format!("{name}{PREPARED_SUFFIX}"));
     let changed = rust_vectors::allocate_plainly(copy, symbols)
         | invariants::hoist_loads(copy)
         | stores::sink_stores(copy)
