@@ -7,6 +7,7 @@
 use crate::access::{Access, Facts};
 use crate::emit::{Build, mark_scaffolding};
 use crate::span::Span;
+use qopt_analysis::is_machine_integer;
 use qopt_ir::{Builder, ForOp, IntPredicate, Op, Value, ValueMap};
 
 /// A loop, and the bounds of some of its iterations.
@@ -123,12 +124,13 @@ impl Extent {
         let alike =
             only_tables && self.tables.len() == other.tables.len() && pairs.clone().all(|(a, b)| place(a) == place(b));
         let entry = |table: &Access| facts.int(table.op.result(0));
+        let indices = pairs.filter(|(own, _)| is_machine_integer(own.op.result(0)));
         let renamed = |atom| {
-            pairs.clone().find(|(own, _)| entry(own).as_atom() == Some(atom)).map_or(atom.into(), |(_, b)| entry(b))
+            indices.clone().find(|(own, _)| entry(own).as_atom() == Some(atom)).map_or(atom.into(), |(_, b)| entry(b))
         };
-        self.span
-            .map(|bound| bound.substitute(|atom| Some(renamed(atom))))
-            .filter(|_| alike && self.loops == other.loops)
+        let is_same = self.steps == other.steps && self.row == other.row;
+        ((alike || is_same) && self.loops == other.loops).then_some(())?;
+        self.span.map(|bound| bound.substitute(|atom| Some(renamed(atom))))
     }
 
     /// Widens the offsets `[start, end]` to cover all extents, perhaps only in a `part` of one loop that has to be run.
