@@ -29,7 +29,7 @@ fn thorough(module: &Module) -> String {
         "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>,simple-loop-unswitch<no-nontrivial;trivial>)",
         &format!("{TIDY},{COMBINE},loop(loop-deletion),loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound;full-unroll-max=9>"),
         &format!("sroa<modify-cfg>,gvn<no-pre;no-load-pre>,sccp,{COMBINE},correlated-propagation,adce,{copies}dse"),
-        &format!("sroa<modify-cfg>,loop-mssa(licm<allowspeculation>),{TIDY},{COMBINE}"),
+        &format!("sroa<modify-cfg>,loop-mssa(licm<allowspeculation>),{TIDY},{COMBINE},{TIDY}"),
     ]
     .join(",")
 }
