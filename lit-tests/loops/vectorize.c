@@ -22,6 +22,21 @@ double stencil(int n, const double *x) {
   return sum;
 }
 
+static int dimensions;
+
+double distances(int n, const double *x) {
+  double sum = 0;
+  for (int i = 0; i < n; i++)
+    // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} if its inner loops are short
+    for (int j = 0; j < n; j++)
+      if (i != j) {
+        double square = 1;
+        for (int c = 0; c < dimensions; c++) square += pow(x[i * dimensions + c] - x[j * dimensions + c], 2);
+        sum += 1 / square;
+      }
+  return sum;
+}
+
 double pairs(int n, const double *x) {
   double sum = 0;
   // CHECK-DAG: vectorize.c:[[@LINE+1]]:{{.*}} loop not vectorised: it would not be faster
@@ -124,6 +139,7 @@ double scalar_chain(int n, const double *x) {
 int main(void) {
   VERIFY(masked) VERIFY(stencil) VERIFY(pairs) VERIFY(records) VERIFY(paths) VERIFY(recurrence) VERIFY(running_product)
   VERIFY(rows) VERIFY(ragged) VERIFY(packed)
+  for (dimensions = 0; dimensions < 10; dimensions += 1 + dimensions / 2) VERIFY(distances)
   // A zero adjoint stays zero beside an infinite coefficient.
   volatile double weight = INFINITY;
   reset();

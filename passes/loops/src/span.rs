@@ -150,6 +150,12 @@ impl Checks {
         self.apart.len() + self.non_negative.len() / 4
     }
 
+    pub fn require_non_negative(&mut self, poly: Poly) {
+        if !self.non_negative.contains(&poly) {
+            self.non_negative.push(poly);
+        }
+    }
+
     /// Whether a test fails when all arrays are equally and amply long, as that of a time loop or a wavefront does.
     pub fn look_hopeless(&self, facts: &Facts) -> bool {
         const AMPLE: i128 = 1000;

@@ -14,6 +14,7 @@ use qopt_ir::{Block, ForOp, Op, Value};
 /// Stands in for a trip count that is known only at run time.
 pub const USUAL_TRIPS: f64 = 32.0;
 const RAGGED_TRIPS: f64 = 8.0;
+const SHORT_TRIPS: f64 = 3.0;
 const LOOP_ENTRY: f64 = 6.0;
 /// An iteration that feeds the next takes at least the latency of one addition.
 const CARRIED_LATENCY: f64 = 9.0;
@@ -83,6 +84,17 @@ pub fn scalar_loop(root: ForOp, inner: &mut dyn FnMut(ForOp) -> f64) -> f64 {
     LOOP_ENTRY + trips(root) * if root.result_count() > 0 { iteration.max(CARRIED_LATENCY) } else { iteration }
 }
 
+/// One iteration, without the loops in it.
+pub fn beside_inner_loops(root: ForOp) -> f64 {
+    nest(root.body(), &of_op, &mut |_| 0.0)
+}
+
+/// A nest as it is, if these loops in it are short.
+pub fn short_nest(root: ForOp, short: &[ForOp]) -> f64 {
+    let shortened = |inner| LOOP_ENTRY + (scalar_nest(inner) - LOOP_ENTRY) * SHORT_TRIPS / trips(inner);
+    scalar_loop(root, &mut |inner| if short.contains(&inner) { shortened(inner) } else { scalar_nest(inner) })
+}
+
 pub fn scalar_nest(root: ForOp) -> f64 {
     scalar_loop(root, &mut scalar_nest)
 }
@@ -139,6 +151,8 @@ pub fn stages(plan: &Plan) -> Stages {
         Stages { widths, masked_tail }
     } else if !plan.rows.jammed.is_empty() {
         return Stages { widths: vec![JAMMED_ROWS], masked_tail: false };
+    } else if !plan.rows.short.is_empty() {
+        Stages { widths: vec![native], masked_tail: false }
     } else {
         // Wider blocks share the inner loops' counting, broadcasts and sums across lanes among more iterations.
         let loops = plan.root.body().descendants().into_iter().filter_map(Op::cast::<ForOp>);
@@ -202,7 +216,8 @@ fn inner_loop(plan: &Plan, facts: &Facts, root: ForOp, lanes: f64, alone: &dyn F
         return lanes * (alone(root) + TURN);
     }
     let jammed = plan.rows.jammed.contains(&root).then(|| jammed_loop(plan, facts, root)).flatten();
-    let trips = trips(root) * if plan.shapes.splits(*root) && !crate::is_launch(*root) { LONGEST_LANE } else { 1.0 };
+    let trips = if plan.rows.short.contains(&root) { SHORT_TRIPS } else { trips(root) };
+    let trips = trips * if plan.shapes.splits(*root) && !crate::is_launch(*root) { LONGEST_LANE } else { 1.0 };
     jammed.unwrap_or_else(|| LOOP_ENTRY + trips * block(plan, facts, root.body(), lanes, alone))
 }
 
@@ -268,7 +283,7 @@ fn widened_op(plan: &Plan, facts: &Facts, op: Op, lanes: f64) -> f64 {
         Pattern::Same if op.is("ad.accumulate") => registers + LANE_SUM,
         Pattern::Private | Pattern::Same => scalar,
         Pattern::Strided(_) if plan.direction(plan.access(op)).is_some() => scalar * registers,
-        Pattern::Strided(_) if Packing::for_lanes_of(plan.root, op, facts).is_some() => {
+        Pattern::Strided(_) if plan.rows.short.is_empty() && Packing::for_lanes_of(plan.root, op, facts).is_some() => {
             scalar * registers + one_by_one / USUAL_TRIPS
         }
         Pattern::Strided(_) | Pattern::Unrelated => one_by_one,

@@ -30,6 +30,8 @@ use stages::Stages;
 /// Vectorising an outer loop keeps a second copy of the nest, so it has to win by more.
 const GAIN_FOR_INNER: f64 = 1.1;
 const GAIN_FOR_OUTER: f64 = 1.3;
+/// With less work than this beside its inner loops, an iteration is unlikely to have short ones.
+const WORK_BESIDE_SHORT_LOOPS: f64 = 7.0;
 
 /// A nest with less than this share of a function's work is not worth a second copy.
 const MINOR_SHARE: f64 = 0.02;
@@ -44,6 +46,7 @@ struct Verdict {
     /// The inner loops that stay scalar, if the loop is to be vectorised.
     choice: Result<Rows, Missed>,
     cost: f64,
+    is_minor: bool,
 }
 
 type Verdicts = HashMap<ForOp, Verdict>;
@@ -102,7 +105,7 @@ fn judge(root: ForOp, facts: &Facts, policy: Policy, verdicts: &mut Verdicts) ->
     // Jammed rows still stream their arrays once for each iteration further out, so they must not keep that loop
     // from being vectorised instead.
     let cost = chosen.as_ref().ok().filter(|chosen| chosen.0.jammed.is_empty()).map_or(scalar, |chosen| chosen.1);
-    verdicts.insert(root, Verdict { choice: chosen.map(|chosen| chosen.0), cost });
+    verdicts.insert(root, Verdict { choice: chosen.map(|chosen| chosen.0), cost, is_minor: policy.only_innermost });
     cost
 }
 
@@ -143,8 +146,10 @@ fn plan(root: ForOp, rows: Option<Rows>, facts: &Facts) -> Result<Plan, Missed> 
 
 fn checks(plan: &Plan, stages: &Stages, facts: &Facts) -> Result<Checks, Missed> {
     let is_delayed = |access: &Access| plan.sums.contains(&access.op) || plan.is_in_stencil(access.op);
-    Schedule { root: plan.root, facts, lanes: Some(stages.widths[0]), is_delayed: &is_delayed }
-        .checks(&plan.shared, plan.assumed.clone())
+    let schedule = Schedule { root: plan.root, facts, lanes: Some(stages.widths[0]), is_delayed: &is_delayed };
+    let mut checks = schedule.checks(&plan.shared, plan.assumed.clone())?;
+    plan.rows.short.iter().for_each(|&inner| checks.require_non_negative(rows::spare_trips(inner, facts)));
+    Ok(checks)
 }
 
 fn prepare(root: ForOp, rows: &Rows, facts: &Facts) -> Result<(Plan, Stages, Checks), Missed> {
@@ -164,6 +169,12 @@ fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Optio
         Ok(rows) => rewrite(root, rows, facts, &mut after_packing, is_rest),
         Err(missed) => Err(missed.clone()),
     };
+    if outcome.is_err()
+        && !verdicts[&root].is_minor
+        && let Some(remarks) = &mut remarks
+    {
+        remarks.extend(add_short_version(root, facts));
+    }
     if is_rest && outcome.is_err() {
         mark_finished(*root);
     }
@@ -174,6 +185,19 @@ fn carry_out(root: ForOp, facts: &Facts, verdicts: &Verdicts, mut remarks: Optio
     remarks
         .into_iter()
         .for_each(|all| all.push(outcome.clone().unwrap_or_else(|missed| missed.remark(root, "vectorised"))));
+}
+
+/// Vectorises a loop for the runs in which its inner loops are too short for that, as those over coordinates are.
+fn add_short_version(root: ForOp, facts: &Facts) -> Option<Diagnostic> {
+    (cost::beside_inner_loops(root) > WORK_BESIDE_SHORT_LOOPS).then_some(())?;
+    let (plan, stages, checks) = prepare(root, &Rows::short(root, facts)?, facts).ok()?;
+    let scalar = cost::short_nest(root, &plan.rows.short);
+    let vector = cost::vector_loop(&plan, facts, &stages, scalar, &cost::scalar_nest);
+    (vector * GAIN_FOR_OUTER < scalar).then(|| {
+        stages::rewrite(&plan, facts, &stages, &checks);
+        let text = format!("loop vectorised with {} lanes if its inner loops are short", stages.widths[0]);
+        Diagnostic::remark(root.location(), text)
+    })
 }
 
 fn rewrite(

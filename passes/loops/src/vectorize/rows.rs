@@ -12,17 +12,21 @@ use super::shapes::Shapes;
 use super::widen::{Mask, Widener};
 use crate::access::{Facts, is_hint};
 use crate::emit::{Build, mark_scaffolding};
+use qopt_analysis::Poly;
 use qopt_ir::{Builder, ForOp, Op, Type, Value, ValueMap};
 
 /// Unit attribute on a new loop along rows, until it is vectorised.
 pub const ROW: &str = "qopt.row";
 /// More rows than this in one loop run out of registers.
 pub const JAMMED_ROWS: i64 = 4;
+const MOST_SHORT_TRIPS: i128 = 7;
 
 #[derive(Clone, PartialEq)]
 pub struct Rows {
     pub jammed: Vec<ForOp>,
     pub in_turn: Vec<ForOp>,
+    /// These run in lanes like any other loop, but only if a test finds them too short to be vectorised themselves.
+    pub short: Vec<ForOp>,
 }
 
 impl Rows {
@@ -30,12 +34,34 @@ impl Rows {
     pub fn uneven(root: ForOp, shapes: &Shapes) -> Self {
         let loops = root.body().descendants().into_iter().filter(|&op| shapes.runs_in_turn(op));
         let outermost = loops.filter(|op| !op.ancestors().any(|around| shapes.runs_in_turn(around)));
-        Self { jammed: vec![], in_turn: outermost.filter_map(Op::cast).collect() }
+        Self { jammed: vec![], short: vec![], in_turn: outermost.filter_map(Op::cast).collect() }
+    }
+
+    /// `None` unless the loops in `root` are innermost, and some have a length that is known only just before it.
+    pub fn short(root: ForOp, facts: &Facts) -> Option<Self> {
+        let mut short = root.find_all::<ForOp>().split_off(1);
+        short.iter().all(|inner| inner.find_all::<ForOp>().len() == 1).then_some(())?;
+        short.retain(|&inner| super::cost::constant_trips(inner).is_none());
+        // In a square nest, the outer loop would be just as short.
+        let sizes = facts.values(&spare_trips(root, facts));
+        let is_known = |&inner: &ForOp| {
+            let spare = spare_trips(inner, facts);
+            inner.step().constant_int() == Some(1)
+                && facts.is_invariant(&spare, *root)
+                && facts.values(&spare).iter().all(|size| !sizes.contains(size))
+        };
+        (!short.is_empty() && short.iter().all(is_known)).then_some(Self { jammed: vec![], in_turn: vec![], short })
     }
 
     pub fn hold(&self, op: Op) -> bool {
         self.jammed.iter().chain(&self.in_turn).any(|row| row.contains(op))
     }
+}
+
+/// Not negative if a loop is short.
+pub fn spare_trips(inner: ForOp, facts: &Facts) -> Poly {
+    let (first, last) = facts.range(inner);
+    first - &last + (MOST_SHORT_TRIPS - 1)
 }
 
 /// The innermost loops of a plan that could stay scalar, and do not yet.
