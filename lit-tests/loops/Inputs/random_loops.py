@@ -29,13 +29,14 @@ extern int enzyme_dup, enzyme_const;
 enum { ROOM = 1500, MARGIN = 8 };
 static double x[3 * ROOM], dx[3 * ROOM];
 static int pick[64];
+static double places[64];
 """
 
 EPILOGUE = """
 int main(void) {
   static const int sizes[][2] = {{0, 3}, {1, 1}, {3, 0}, {4, 4}, {7, 5}, {16, 2}, {19, 9}, {33, 17}, {37, 4}};
   static const int layouts[][2] = {{ROOM, 2 * ROOM}, {0, 0}, {1, 2}, {ROOM, 3}, {5, ROOM + 1}, {ROOM, ROOM - 2}};
-  for (int i = 0; i < 64; i++) pick[i] = i * i % 11;
+  for (int i = 0; i < 64; i++) pick[i] = i * i % 11, places[i] = i * 5 % 17 / 7.3;
   for (unsigned k = 0; k < sizeof gradients / sizeof *gradients; k++)
     for (int s = 0; s < 9; s++)
       for (int l = 0; l < 6; l++) {
@@ -59,7 +60,8 @@ class Kernel:
         i, shift = counters[-1], self.rng.randint(-2, 2)
         forms = [i, i, i, f"{i} + {shift}", f"{i} + {shift}", f"n + {i}", f"40 - {i}", f"3 * {i} + {shift}"]
         forms += [f"pick[{i}]", str(shift), f"({i} + 1) % n" if i == "i" else i, f"{i} > 0 ? {i} - 1 : n"]
-        forms += [f"({i} + n - 1) % n" if i == "i" else i]
+        forms += [f"({i} + n - 1) % n" if i == "i" else i, f"{i} + {3 * shift}", f"{i} / 2", f"abs((int){i} - 5)"]
+        forms += [f"(int)(9 * places[{i}]) + {shift}", f"(int)fabs(7 * a[{i}]) % 16", f"pick[pick[{i}]] + {shift}"]
         if len(counters) > 1:
             outer = counters[-2]
             forms += [outer, f"{outer} * m + {i}", f"{outer} * m + {i}", f"{i} * n + {outer}", f"{outer} + {i}"]
@@ -72,6 +74,7 @@ class Kernel:
         x, y = (self.value(counters, names, self.rng.randrange(depth)) for _ in range(2))
         forms = [f"{x} * {y}", f"0.5 * ({x} - {y})", f"0.5 * ({x} + {y})", f"{x} * {y}", f"sin({x}) * cos({y})"]
         forms += [f"tanh({x})", f"exp(-{x} * {x})", f"log(1 + {x} * {x})", f"{x} / (2 + {y} * {y})", f"atan({x})"]
+        forms += [f"sqrt(1 + {x} * {x})", f"{x} * places[{counters[-1]}] / 2", f"erf({x})"]
         forms += [f"__builtin_powi(1 + 0.1 * cos({x}), {counters[-1]} % 7 - 3)"]
         return f"({self.rng.choice(forms + [f'{x} > 0.1234 ? {x} : 0.25 * {y}'])})"
 
@@ -93,6 +96,7 @@ class Kernel:
     def header(self, i, bound, outer=None):
         forms = [f"int {i} = 0; {i} < {bound}; {i}++"] * 3 + [f"long {i} = 1; {i} + 1 < {bound}; {i}++"]
         forms += [f"int {i} = {bound} - 1; {i} >= 0; {i}--", f"int {i} = 1; {i} < {bound}; {i} += 2"]
+        forms += [f"unsigned long {i} = 0; {i} < {bound}; {i}++", f"int {i} = {bound}; {i}-- > 0;"]
         if outer:
             forms += [f"int {i} = {outer} + 1; {i} < n; {i}++", f"int {i} = 0; {i} < {outer}; {i}++"]
         return f"for ({self.rng.choice(forms)})"
@@ -120,6 +124,16 @@ class Kernel:
                 (
                     f"{outer} {{ {whole} scratch[j] = {self.value(ij, [])}; for (int k = 0; k < 2 + m % 9; k++)"
                     f" {{ double t = 0; {whole} t += scratch[j] * b[k * m + j] * a[i * m + j]; sum += sin(t); }} }}"
+                ),
+                # Pairs of points with few coordinates, and a search in a table.
+                (
+                    f"{outer} for (int k = 0; k < n; k++) {self.rng.choice(['', 'if (k != i)', 'if (pick[k] > 2)'])} {{"
+                    f" double t = 1; {whole} t += pow(a[i * m + j] - {self.rng.choice('abc')}[k * m + j], 2);"
+                    f" t = 1 / t; {self.body(['i', 'k'], ['t'], writes)} }}"
+                ),
+                (
+                    f"{outer} {{ int j = 0; while (j < m && places[j] < places[i]) j++;"
+                    f" double t = {self.value(ij, [])}; if (t > 0.7) continue; {last} }}"
                 ),
                 # Rows that are jammed, and rows of different lengths.
                 (
