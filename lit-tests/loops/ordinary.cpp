@@ -4,6 +4,7 @@
 
 #include "Inputs/differences.h"
 
+#include <algorithm>
 #include <vector>
 
 struct Shape {
@@ -80,8 +81,30 @@ static inline double relax(int n, const double *x, bool is_shared) {
 double swapped(int n, const double *x) { return relax(n, x, false); }
 double maybe_one_buffer(int n, const double *x) { return relax(n, x, n % 3 == 1); }
 
+double greatest_element(int n, const double *x) {
+  double sum = 0;
+  // CHECK-DAG: ordinary.cpp:[[@LINE+1]]:{{.*}} loop shared among threads
+  for (int i = 0; i < n; i++) {
+    std::vector<double> z(n);
+    for (int j = 0; j < n; j++) z[j] = x[n * i + j] * x[j];
+    sum += sin(*std::max_element(z.begin(), z.end())) * z[0];
+  }
+  return sum;
+}
+
+double swapped_halves(int n, const double *x) {
+  double *both = (double *)calloc(2 * n + 2, sizeof(double)), *u = both, *v = both + n + 1;
+  for (int step = 0; step < n; step++) {
+    for (int i = 0; i < n; i++) v[i] = sin(u[i] * u[i + 1] + x[i]);
+    std::swap(u, v);
+  }
+  double first = u[0] + 2 * v[0];
+  free(u < v ? u : v);
+  return first;
+}
+
 int main() {
   VERIFY(behind_pointer) VERIFY(changing_size) VERIFY(vector_outside) VERIFY(vector_inside)
-  VERIFY(swapped) VERIFY(maybe_one_buffer)
+  VERIFY(swapped) VERIFY(maybe_one_buffer) VERIFY(greatest_element) VERIFY(swapped_halves)
   return failures != 0;
 }

@@ -9,6 +9,7 @@ mod exits;
 mod extremes;
 mod invariants;
 mod last_accesses;
+mod offsets;
 mod openmp;
 mod private_memory;
 pub mod privatize;
@@ -46,6 +47,7 @@ fn prepared_copy(name: &str, unneeded: &[usize], symbols: &mut Symbols) -> Optio
         .filter(|&function| !function.find_all::<ForOp>().is_empty() && !crate::budget::is_large(function))?;
     let copy = symbols.clone_function(original, &format!("{name}{PREPARED_SUFFIX}"));
     let changed = rust_vectors::allocate_plainly(copy, symbols)
+        | offsets::choose_offsets(copy)
         | invariants::hoist_loads(copy)
         | stores::sink_stores(copy)
         | exits::count_ahead(copy)
