@@ -39,7 +39,7 @@ impl Schedule<'_> {
         if checks.len() > MOST_CHECKS {
             return Err(Missed::new(*self.root, "too many arrays would have to be tested for overlap"));
         }
-        if self.root.find_all::<ForOp>().len() > 1 && checks.look_hopeless(self.facts) {
+        if self.root.find_all::<ForOp>().len() > 1 && checks.look_hopeless(self.facts, &self.facts.range(self.root).0) {
             return Err(Missed::new(*self.root, "one iteration may write memory that another uses"));
         }
         Ok(checks)

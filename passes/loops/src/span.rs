@@ -157,13 +157,15 @@ impl Checks {
     }
 
     /// Whether a test fails when all arrays are equally and amply long, as that of a time loop or a wavefront does.
-    pub fn look_hopeless(&self, facts: &Facts) -> bool {
+    /// The loop is taken to start near zero, even if it runs only a segment.
+    pub fn look_hopeless(&self, facts: &Facts, start: &Poly) -> bool {
         const AMPLE: i128 = 1000;
         let is_size = |value: &Value| {
             value.block().parent().is_some_and(|op| op.enclosing::<ForOp>().is_none() && !op.is("scf.for"))
         };
         let is_negative = |gap: &Poly| {
-            let typical = gap.substitute(|_| Some(AMPLE.into())).and_then(|gap| gap.as_constant());
+            let usual = |atom| Some(if start.as_atom() == Some(atom) { 0 } else { AMPLE }.into());
+            let typical = gap.substitute(usual).and_then(|gap| gap.as_constant());
             facts.values(gap).iter().all(is_size) && typical.is_some_and(|gap| gap <= -AMPLE)
         };
         let overlap = |a: &Span, b: &Span| [a.gaps_to(b), b.gaps_to(a)].iter().all(|gaps| gaps.iter().any(is_negative));
