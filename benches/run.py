@@ -106,8 +106,11 @@ def main() -> None:
             tables += [checkpoint_table(tools), interface_table(tools)]
     print(*tables, sep="\n")
     if not chosen:
-        processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        machine = f"{processor[1] if processor else os.uname().machine}, {os.cpu_count()} cores; {enzyme.NAME}.\n"
+        described = Path("/proc/cpuinfo").read_text()
+        processor = re.search(r"model name\s*: (.*)", described)
+        vectors = " with AVX-512" if "avx512f" in described else " with AVX2" if "avx2" in described else ""
+        name = processor[1] if processor else os.uname().machine
+        machine = f"{name}{vectors}, {os.cpu_count()} cores; {enzyme.NAME}.\n"
         if "debug" in Path(qopt).parts:
             machine += "qopt itself was built without optimisation, which inflates only its compile times.\n"
         if os.getloadavg()[0] > 2:
