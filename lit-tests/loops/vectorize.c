@@ -136,6 +136,16 @@ double scalar_chain(int n, const double *x) {
   return used;
 }
 
+// With `x[1]` zero, a quotient that nothing uses is infinite.
+double scalar_quotients(int n, const double *x) {
+  double used = x[0];
+  for (int i = 0; i < n; i++) {
+    double unused = used / x[1];
+    used = n > 1000 ? unused : 1 / (2 + used * used) + used / x[2 + i];
+  }
+  return used;
+}
+
 int main(void) {
   VERIFY(masked) VERIFY(stencil) VERIFY(pairs) VERIFY(records) VERIFY(paths) VERIFY(recurrence) VERIFY(running_product)
   VERIFY(rows) VERIFY(ragged) VERIFY(packed)
@@ -149,5 +159,11 @@ int main(void) {
   x[1] = 0;
   __enzyme_autodiff((void *)scalar_chain, enzyme_const, sizes[3], enzyme_dup, x, dx);
   compare("scalar_chain", scalar_chain, sizes[3]);
+  for (int is_zero = 0; is_zero < 2; is_zero++) {
+    reset();
+    x[1] = !is_zero;
+    __enzyme_autodiff((void *)scalar_quotients, enzyme_const, sizes[3], enzyme_dup, x, dx);
+    compare("scalar_quotients", scalar_quotients, sizes[3]);
+  }
   return failures != 0;
 }

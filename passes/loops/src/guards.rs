@@ -9,7 +9,8 @@
 
 use crate::access::{Access, Facts};
 use crate::emit::{Build, is_finished};
-use qopt_ir::{Block, Builder, Function, HashSet, Op, Type, Value, ValueMap};
+use crate::reductions::steps;
+use qopt_ir::{Block, Builder, ForOp, Function, HashSet, Op, Type, Value, ValueMap};
 
 /// With fewer guards than this, the test would cost as much as it saves.
 const FEWEST_GUARDS: usize = 4;
@@ -20,14 +21,23 @@ pub fn test_coefficients(function: Function) {
         |block: &Block| block.parent().is_some_and(|op| is_finished(op) || op.ancestors().any(is_finished));
     let blocks = function.walk().into_iter().flat_map(Op::blocks).filter(|block| !is_left_over(block));
     let stretches: Vec<Stretch> = blocks.flat_map(|block| stretches(block, &facts)).collect();
-    stretches
-        .into_iter()
-        .filter(|stretch| stretch.linear.iter().filter(|&&op| is_guarded(op)).count() >= FEWEST_GUARDS)
-        .for_each(duplicate);
+    stretches.into_iter().for_each(duplicate);
+}
+
+/// A recurrence waits on its own chain, and has time to spare for the test.
+fn fewest_guards(block: Block) -> usize {
+    let is_recurrence = |root: ForOp| {
+        let is_chain = |index| root.result(index).ty().is_float() && steps(root, index).is_none();
+        root.find_all::<ForOp>().len() == 1 && (0..root.result_count()).any(is_chain)
+    };
+    if block.parent().and_then(Op::cast).is_some_and(is_recurrence) { 1 } else { FEWEST_GUARDS }
 }
 
 fn is_guarded(op: Op) -> bool {
-    op.is("ad.scale") && op.result(0).ty().is_float() && !op.has_fast_math("nnan") && op.operand(1).constant().is_none()
+    (op.is("ad.scale") || op.is("ad.divide"))
+        && op.result(0).ty().is_float()
+        && !op.has_fast_math("nnan")
+        && op.operand(1).constant().is_none()
 }
 
 /// Guarded products and the ops that depend on them, all of which can wait until just before `end`.
@@ -37,7 +47,9 @@ struct Stretch {
 }
 
 fn stretches(block: Block, facts: &Facts) -> Vec<Stretch> {
-    if block.ops().into_iter().filter(|&op| is_guarded(op)).count() < FEWEST_GUARDS {
+    let guards = |ops: &[Op]| ops.iter().filter(|&&op| is_guarded(op)).count();
+    let fewest = fewest_guards(block);
+    if guards(&block.ops()) < fewest {
         return vec![];
     }
     let (mut all, mut linear, mut values, mut delayed) = (vec![], vec![], HashSet::default(), Vec::<Access>::new());
@@ -62,13 +74,20 @@ fn stretches(block: Block, facts: &Facts) -> Vec<Stretch> {
             delayed.extend(own);
         }
     }
+    all.retain(|stretch| guards(&stretch.linear) >= fewest);
     all
 }
 
 fn duplicate(Stretch { linear, end }: Stretch) {
     let b = Builder::before(end);
+    // A reciprocal takes the division out of the chain too.
+    let factor = |op: Op| match op.operand(1) {
+        divisor if op.is("ad.divide") => b.divf(b.float(divisor.ty(), 1.0), divisor),
+        factor => factor,
+    };
+    let factors: Vec<(Op, Value)> = linear.iter().filter(|&&op| is_guarded(op)).map(|&op| (op, factor(op))).collect();
     let mut coefficients: Vec<Value> = vec![];
-    for coefficient in linear.iter().filter(|&&op| is_guarded(op)).map(|op| op.operand(1)) {
+    for &(_, coefficient) in &factors {
         if !coefficients.contains(&coefficient) {
             coefficients.push(coefficient);
         }
@@ -87,8 +106,8 @@ fn duplicate(Stretch { linear, end }: Stretch) {
     let copy = |b: &Builder, is_plain: bool| {
         let mut copies = ValueMap::new();
         for &op in &linear {
-            if is_plain && is_guarded(op) {
-                copies.insert(op.result(0), b.multiply_freely(copies.apply(op.operand(0)), op.operand(1)));
+            if let Some(&(_, factor)) = factors.iter().find(|guarded| is_plain && guarded.0 == op) {
+                copies.insert(op.result(0), b.multiply_freely(copies.apply(op.operand(0)), factor));
             } else {
                 b.clone_op(op, &mut copies);
             }
