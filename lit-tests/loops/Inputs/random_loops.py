@@ -74,7 +74,7 @@ class Kernel:
         x, y = (self.value(counters, names, self.rng.randrange(depth)) for _ in range(2))
         forms = [f"{x} * {y}", f"0.5 * ({x} - {y})", f"0.5 * ({x} + {y})", f"{x} * {y}", f"sin({x}) * cos({y})"]
         forms += [f"tanh({x})", f"exp(-{x} * {x})", f"log(1 + {x} * {x})", f"{x} / (2 + {y} * {y})", f"atan({x})"]
-        forms += [f"sqrt(1 + {x} * {x})", f"{x} * places[{counters[-1]}] / 2", f"erf({x})"]
+        forms += [f"sqrt(1 / (2 + {x} * {x}))", f"{x} * places[{counters[-1]}] / 2", f"erf({x})"]
         forms += [f"__builtin_powi(1 + 0.1 * cos({x}), {counters[-1]} % 7 - 3)"]
         return f"({self.rng.choice(forms + [f'{x} > 0.1234 ? {x} : 0.25 * {y}'])})"
 
