@@ -20,6 +20,8 @@ mod scalar;
 use qopt_gates::Gate;
 use qopt_ir::{Function, Result};
 
+use crate::limits::{MAX_ELEMENTS, MAX_EXPORT_STEPS};
+
 /// A measurement, by the order in which it was met. In an [`Unrolled`] program, its classical bit.
 type Id = usize;
 
@@ -62,7 +64,7 @@ pub enum Angle {
 }
 
 pub fn unroll(entry: Function) -> Result<Unrolled> {
-    unroll_within(entry, crate::limits::MAX_EXPORT_STEPS)
+    unroll_within(entry, MAX_EXPORT_STEPS)
 }
 
 /// Gives up after running about `max_steps` ops.
@@ -70,5 +72,11 @@ pub fn unroll_within(entry: Function, max_steps: u64) -> Result<Unrolled> {
     let mut machine = machine::Machine::new(entry, max_steps);
     let (mut lines, outputs) = machine.run_entry(entry)?;
     let bits = bits::assign(&mut lines, &outputs, &machine.same_bit);
+    // The ancilla and the scratch bits can take a program past what the reader accepts.
+    for (count, what) in [(machine.qubits, "qubits"), (bits as i64, "bits")] {
+        if count > MAX_ELEMENTS {
+            return machine::refuse(*entry, &format!("it needs {count} {what}, and the limit is {MAX_ELEMENTS}"));
+        }
+    }
     Ok(Unrolled { qubits: machine.qubits, outputs: outputs.len(), bits, inputs: machine.inputs, lines })
 }
