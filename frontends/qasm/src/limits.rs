@@ -19,3 +19,7 @@ pub const MAX_POWER_QUBITS: usize = 5;
 pub const MAX_STACK_WORDS: i64 = 1 << 19;
 /// Ops that are run at compile time to write a program as OpenQASM.
 pub const MAX_EXPORT_STEPS: u64 = 10_000_000;
+/// In an angle that is written as a formula. It stays below what the reader takes in nesting and in operators.
+pub const MAX_FORMULA_OPERATIONS: usize = 900;
+/// A longer formula has grown by reusing its parts, and would go on doubling.
+pub const MAX_FORMULA_BYTES: usize = 1 << 14;

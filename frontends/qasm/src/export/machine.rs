@@ -9,7 +9,7 @@ use qopt_ir::{
 
 use super::known::{Known, Path};
 use super::{Id, Line, scalar};
-use crate::limits::{MAX_ELEMENTS, MAX_NESTING};
+use crate::limits::{MAX_ELEMENTS, MAX_FORMULA_BYTES, MAX_FORMULA_OPERATIONS, MAX_NESTING};
 
 /// Values by their object and byte. A cell is only ever read whole.
 pub type Memory = BTreeMap<(usize, i64), Known>;
@@ -251,6 +251,10 @@ impl Machine {
             }
             ("scf.if" | "scf.for", _) => refuse(op, "what it does depends on an input"),
             _ => match self.access(op, operands).or_else(|| scalar::evaluate(op, operands).map(Some)) {
+                Some(Some(Known::Formula(text))) if scalar::is_too_long(&text) => {
+                    let limits = format!("{MAX_FORMULA_OPERATIONS} operations or {MAX_FORMULA_BYTES} bytes");
+                    refuse(op, &format!("its formula in the inputs has more than {limits}"))
+                }
                 Some(result) => Ok(Vec::from_iter(result)),
                 None => refuse(op, &format!("`{}` has no value at compile time here", op.name())),
             },

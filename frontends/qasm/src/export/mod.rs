@@ -20,7 +20,7 @@ mod scalar;
 use qopt_gates::Gate;
 use qopt_ir::{Function, Result};
 
-use crate::limits::{MAX_ELEMENTS, MAX_EXPORT_STEPS};
+use crate::limits::{MAX_ELEMENTS, MAX_EXPORT_STEPS, MAX_NESTING};
 
 /// A measurement, by the order in which it was met. In an [`Unrolled`] program, its classical bit.
 type Id = usize;
@@ -72,11 +72,29 @@ pub fn unroll_within(entry: Function, max_steps: u64) -> Result<Unrolled> {
     let mut machine = machine::Machine::new(entry, max_steps);
     let (mut lines, outputs) = machine.run_entry(entry)?;
     let bits = bits::assign(&mut lines, &outputs, &machine.same_bit);
-    // The ancilla and the scratch bits can take a program past what the reader accepts.
-    for (count, what) in [(machine.qubits, "qubits"), (bits as i64, "bits")] {
-        if count > MAX_ELEMENTS {
-            return machine::refuse(*entry, &format!("it needs {count} {what}, and the limit is {MAX_ELEMENTS}"));
-        }
+    // The ancilla, scratch bits and unrolling can take a program past what the reader accepts.
+    let needs = [
+        (machine.qubits, "qubits", MAX_ELEMENTS),
+        (bits as i64, "bits", MAX_ELEMENTS),
+        (nesting(&lines) as i64, "levels of nesting", MAX_NESTING as i64),
+    ];
+    if let Some((count, what, limit)) = needs.into_iter().find(|&(count, _, limit)| count > limit) {
+        return machine::refuse(*entry, &format!("it needs {count} {what}, and the limit is {limit}"));
     }
     Ok(Unrolled { qubits: machine.qubits, outputs: outputs.len(), bits, inputs: machine.inputs, lines })
+}
+
+/// At least what the reader counts: a branch and its block are a level each, as is each pair of brackets.
+fn nesting(lines: &[Line]) -> usize {
+    let brackets = |angle: &Angle| match angle {
+        Angle::Constant(_) => 0,
+        Angle::Formula(text) => scalar::operation_count(text),
+    };
+    let of_line = |line: &Line| match line {
+        Line::Gate { angles, .. } => 1 + angles.iter().map(brackets).max().unwrap_or(0),
+        Line::Reset(_) | Line::Measure { .. } => 1,
+        Line::If(_, [zero, one]) => 2 + nesting(zero).max(nesting(one)),
+        Line::While { body, .. } => 2 + nesting(body),
+    };
+    lines.iter().map(of_line).max().unwrap_or(0)
 }

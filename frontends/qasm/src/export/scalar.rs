@@ -5,9 +5,7 @@ use qopt_ir::{FloatPredicate, IntPredicate, Op, Type};
 use super::Angle;
 use super::known::Known::{self, Formula, Int, Real, Undefined};
 use crate::fold;
-
-/// A longer formula has grown by reusing its parts, and would go on doubling.
-const MAX_FORMULA_BYTES: usize = 1 << 14;
+use crate::limits::{MAX_FORMULA_BYTES, MAX_FORMULA_OPERATIONS};
 
 pub fn width(ty: Type) -> u32 {
     ty.width().unwrap_or(64).clamp(1, 64)
@@ -22,8 +20,16 @@ pub fn angle(value: &Known) -> Option<Angle> {
 }
 
 fn formula(a: &Known, operator: &str, b: &Known) -> Option<Known> {
-    let text = format!("({} {operator} {})", angle(a)?, angle(b)?);
-    (text.len() <= MAX_FORMULA_BYTES).then(|| Formula(text.into()))
+    Some(Formula(format!("({} {operator} {})", angle(a)?, angle(b)?).into()))
+}
+
+/// Each operation of a formula has one pair of brackets.
+pub fn operation_count(formula: &str) -> usize {
+    formula.matches('(').count()
+}
+
+pub fn is_too_long(formula: &str) -> bool {
+    formula.len() > MAX_FORMULA_BYTES || operation_count(formula) > MAX_FORMULA_OPERATIONS
 }
 
 pub fn evaluate(op: Op, operands: &[Known]) -> Option<Known> {
